@@ -1,0 +1,23 @@
+//! The IR: SSA with block parameters, in flat vectors.
+//!
+//! A [`Module`] holds what functions share, and is only read once compilation starts. A [`Function`] is one body, in
+//! buffers that the next body reuses. An instruction is its own value. Pointers are integers, with the address space on
+//! each access; aggregates are their scalars; constants belong to no block.
+
+mod access;
+mod call;
+mod condition;
+mod function;
+mod inst;
+mod module;
+mod op;
+mod types;
+
+pub use access::*;
+pub use call::*;
+pub use condition::*;
+pub use function::*;
+pub use inst::*;
+pub use module::*;
+pub use op::*;
+pub use types::*;
