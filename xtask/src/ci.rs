@@ -1,0 +1,42 @@
+//! The one command that takes a fresh Debian 12 machine to a verdict.
+
+use crate::Task;
+use crate::shell::{self, cargo, command, run_visibly};
+use crate::target::Target;
+use anyhow::Result;
+use clap::Parser;
+
+pub const TOOLS: &[&str] = &["clang-22", "llvm-22", "lld-22", "qemu-user", "csmith", "libcsmith-dev"];
+
+const CARGO_STEPS: &[&str] =
+    &["fmt --all --check", "clippy --workspace --all-targets -- -D warnings", "test --workspace"];
+
+const SUITE_STEPS: &[&str] =
+    &["programs --form bc,ll", "programs --max-regs 8 --linker gnu", "programs --ir O2 --asm", "csmith --count 50"];
+
+pub fn run() -> Result<()> {
+    install(&[TOOLS, &[Target::named("aarch64")?.package]].concat())?;
+    for step in CARGO_STEPS {
+        eprintln!("== cargo {step}");
+        run_visibly(cargo().args(step.split(' ')))?;
+    }
+    for step in SUITE_STEPS {
+        eprintln!("== cargo xtask {step}");
+        Task::try_parse_from(std::iter::once("xtask").chain(step.split(' ')))?.run()?;
+    }
+    Ok(())
+}
+
+/// Installs those of the packages that are missing.
+pub fn install(packages: &[&str]) -> Result<()> {
+    let known = shell::run(&mut command!("dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n"))?;
+    let installed: Vec<_> = known.lines().filter_map(|line| line.strip_suffix(" installed")).collect();
+    let missing: Vec<_> = packages.iter().filter(|package| !installed.contains(package)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let is_root = shell::run(&mut command!("id", "-u"))?.trim() == "0";
+    let apt_get = || command!(if is_root { "env" } else { "sudo" }, "DEBIAN_FRONTEND=noninteractive", "apt-get");
+    run_visibly(apt_get().arg("update"))?;
+    run_visibly(apt_get().args(["install", "--yes", "--no-install-recommends"]).args(missing))
+}

@@ -1,0 +1,120 @@
+//! The suites that come from packages: Csmith, GCC's torture tests, llvm-stress and googletest.
+
+use crate::cache;
+use crate::check::Suite;
+use crate::module::{Ir, Module};
+use crate::shell::{Job, command, files_in, run, stem};
+use anyhow::{Result, ensure};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// What the torture tests and googletest come from.
+pub const PACKAGES: &[&str] = &["gcc-12-source", "xz-utils", "googletest"];
+
+#[derive(clap::Args)]
+pub struct Seeds {
+    /// How many seeds to try
+    #[arg(long, default_value = "50")]
+    count: u64,
+    /// The first seed
+    #[arg(long, default_value = "1")]
+    seed: u64,
+}
+
+impl Seeds {
+    fn all(&self) -> Vec<u64> {
+        (self.seed..self.seed + self.count).collect()
+    }
+}
+
+fn strings(flags: &[&str]) -> Vec<String> {
+    flags.iter().map(|&flag| flag.to_owned()).collect()
+}
+
+pub fn csmith(suite: &Suite, seeds: &Seeds) -> Result<()> {
+    /// A Csmith program either ends at once or runs for very long.
+    const SECONDS: u32 = 2;
+    suite.run(&suite.with_each_ir(seeds.all()), |&(seed, ir)| {
+        let name = format!("csmith/{seed}");
+        let source = cache::entry(format!("{name}.c"), (), |out| {
+            // In a job's directory, because Csmith leaves a file where it runs.
+            Ok(fs::write(out, Job::new()?.run(&mut command!("csmith", "--seed", seed.to_string()))?)?)
+        })?;
+        let sources = [(source, strings(&["-w", "-I/usr/include/csmith", "-Wno-error=incompatible-pointer-types"]))];
+        suite.check_if_llc_passes(Ok(Module::from_sources(suite.target, &name, ir, &sources, "")?), SECONDS)
+    })
+}
+
+const TORTURE_FLAGS: &[&str] = &[
+    "-std=gnu89",
+    "-w",
+    "-Wno-error=incompatible-pointer-types",
+    "-Wno-int-conversion",
+    "-Wno-implicit-int",
+    "-Wno-implicit-function-declaration",
+    "-Wno-return-mismatch",
+    "-Wno-incompatible-function-pointer-types",
+];
+
+/// The flags that change what a test means, and that clang knows; a test asks for them in a `dg-` comment.
+const REQUESTED_FLAGS: &[&str] =
+    &["-fwrapv", "-fno-strict-overflow", "-fno-strict-aliasing", "-fgnu89-inline", "-std=c99", "-std=gnu99"];
+
+pub fn torture(suite: &Suite, names: &[String], sample: Option<usize>) -> Result<()> {
+    const SECONDS: u32 = 10;
+    let mut tests = torture_tests()?;
+    for name in names {
+        ensure!(tests.iter().any(|(known, _)| known == name), "there is no torture test {name}");
+    }
+    tests.retain(|(name, _)| names.is_empty() || names.contains(name));
+    let count = sample.unwrap_or(tests.len()).min(tests.len());
+    let chosen = (0..count).map(|index| &tests[index * tests.len() / count]);
+    suite.run(&suite.with_each_ir(chosen), |&((name, source), ir)| {
+        let text = String::from_utf8_lossy(&fs::read(source)?).into_owned();
+        let is_requested = |flag: &&&str| text.lines().any(|line| line.contains("dg-") && line.contains(**flag));
+        let flags: Vec<_> = TORTURE_FLAGS.iter().chain(REQUESTED_FLAGS.iter().filter(is_requested)).copied().collect();
+        let sources = [(source.clone(), strings(&flags))];
+        let module = Module::from_sources(suite.target, &format!("torture/{name}"), ir, &sources, "");
+        suite.check_if_llc_passes(module, SECONDS)
+    })
+}
+
+fn torture_tests() -> Result<Vec<(String, PathBuf)>> {
+    const TARBALL: &str = "/usr/src/gcc-12/gcc-12.2.0-dfsg.tar.xz";
+    // Some tests include files from gcc.dg.
+    const FOLDERS: [&str; 2] = ["*/gcc/testsuite/gcc.c-torture/execute", "*/gcc/testsuite/gcc.dg"];
+    let root = cache::entry("gcc-testsuite", (TARBALL, FOLDERS), |out| {
+        fs::create_dir(out)?;
+        run(command!("tar", "-xf", TARBALL, "-C", out, "--strip-components=3", "--wildcards").args(FOLDERS)).map(drop)
+    })?;
+    let mut tests = Vec::new();
+    for (prefix, folder) in [("", "gcc.c-torture/execute"), ("ieee-", "gcc.c-torture/execute/ieee")] {
+        let files = files_in(&root.join(folder), "c")?;
+        tests.extend(files.into_iter().map(|file| (format!("{prefix}{}", stem(&file)), file)));
+    }
+    Ok(tests)
+}
+
+pub fn stress(suite: &Suite, seeds: &Seeds) -> Result<()> {
+    const SIZE: &str = "-size=200";
+    suite.run(&seeds.all(), |seed| {
+        let bitcode = cache::entry(format!("{}/stress/{seed}.bc", suite.target.name), SIZE, |out| {
+            let text = out.with_extension("ll");
+            run(&mut command!("llvm-stress-22", SIZE, format!("-seed={seed}"), "-o", &text))?;
+            // With no passes, opt only writes in the triple and its data layout.
+            run(&mut command!("opt-22", format!("-mtriple={}", suite.target.triple()), text, "-o", out)).map(drop)
+        })?;
+        suite.check_object(&Module { target: suite.target, ir: Ir::O0, bitcode }, |_, _| Ok(()))
+    })
+}
+
+pub fn googletest(suite: &Suite) -> Result<()> {
+    const SECONDS: u32 = 60;
+    let root = Path::new("/usr/src/googletest/googletest");
+    let flags = vec!["-w".to_owned(), format!("-I{}", root.display()), format!("-I{}/include", root.display())];
+    let files = ["src/gtest-all.cc", "src/gtest_main.cc", "test/gtest_unittest.cc"];
+    let sources = files.map(|file| (root.join(file), flags.clone()));
+    suite.run(&suite.with_each_ir([()]), |&((), ir)| {
+        suite.check_program(&Module::from_sources(suite.target, "googletest", ir, &sources, "")?, SECONDS)
+    })
+}
