@@ -44,7 +44,7 @@ const NAMES_SHOWN: usize = 12;
 struct Failure {
     case: String,
     error: String,
-    commands: String,
+    job: Job,
 }
 
 pub struct Suite {
@@ -172,7 +172,7 @@ impl Suite {
             self.passed.fetch_add(1, Relaxed);
             return;
         };
-        let failure = Failure { case, error: format!("{error:#}"), commands: job.keep() };
+        let failure = Failure { case, error: format!("{error:#}"), job };
         self.failures.lock().expect("no holder panics").push(failure);
     }
 
@@ -180,20 +180,22 @@ impl Suite {
     fn report(&self) -> Result<()> {
         let mut failures = self.failures.lock().expect("no holder panics");
         failures.sort_by(|a, b| a.case.cmp(&b.case));
+        let failed = failures.len();
         let mut kinds = BTreeMap::<_, Vec<_>>::new();
-        for failure in failures.iter() {
+        for failure in failures.drain(..) {
             kinds.entry(error_kind(&failure.error)).or_default().push(failure);
         }
         let mut kinds: Vec<_> = kinds.into_values().collect();
         kinds.sort_by_key(|group| std::cmp::Reverse(group.len()));
-        for group in kinds {
+        for mut group in kinds {
             let names: Vec<_> = group.iter().take(NAMES_SHOWN).map(|failure| &*failure.case).collect();
-            let Failure { case, error, commands } = group[0];
-            println!("FAILED {}: {}\n{error}\n  to repeat {case}:\n{commands}", group.len(), names.join(", "));
+            println!("FAILED {}: {}", group.len(), names.join(", "));
+            let Failure { case, error, job } = group.swap_remove(0);
+            println!("{error}\n  to repeat {case}:\n{}", job.keep());
         }
         let (passed, dropped) = (self.passed.load(Relaxed), self.dropped.load(Relaxed));
-        println!("{passed} passed, {} failed, {dropped} dropped because they fail with LLVM too", failures.len());
-        ensure!(failures.is_empty(), "some cases failed");
+        println!("{passed} passed, {failed} failed, {dropped} dropped because they fail with LLVM too");
+        ensure!(failed == 0, "some cases failed");
         ensure!(passed > 0, "no case ran");
         Ok(())
     }

@@ -99,6 +99,11 @@ impl Task {
     }
 }
 
-fn main() -> Result<()> {
-    Task::parse().run()
+fn main() {
+    // Listings are often cut short by `head`.
+    sigpipe::reset();
+    if let Err(error) = Task::parse().run() {
+        eprintln!("error: {error:#}");
+        std::process::exit(1);
+    }
 }
