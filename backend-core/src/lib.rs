@@ -1,8 +1,15 @@
 //! The target-independent compiler. Its stages are listed in the order that a function meets them.
 
+pub mod context;
 pub mod error;
+pub mod graph;
 pub mod ids;
+pub mod stats;
+pub mod target;
 
 pub mod ir;
 
+pub mod machine;
+
+pub use context::{Context, Options};
 pub use error::{Error, Result};

@@ -1,0 +1,126 @@
+//! A target, as the constant tables that tdgen writes from its description.
+//!
+//! The stages read these tables at run time rather than being compiled once per target, so a new target adds only its
+//! own tables to the build.
+
+mod convention;
+mod opcode;
+mod registers;
+
+pub use convention::*;
+pub use opcode::*;
+pub use registers::*;
+
+use crate::machine::{Function, Operand};
+
+/// Appends the instructions that do one job, or appends nothing and returns false when the operands are out of its
+/// reach. Registers are passed as uses; the sequence makes definitions of those that it writes.
+pub type Sequence = fn(&mut Function, &[Operand]) -> bool;
+
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub name: &'static str,
+    /// The first parts of the triples that it serves.
+    pub architectures: &'static [&'static str],
+    pub pointer_bits: u32,
+    /// The names of its features, by their bit in a function's `features`.
+    pub features: &'static [&'static str],
+    pub default_features: u64,
+    pub units: &'static [Unit],
+    pub banks: &'static [Bank],
+    pub classes: &'static [Class],
+    /// The class that holds addresses.
+    pub pointer_class: ClassId,
+    /// Starts with [`GENERIC_OPCODES`].
+    pub opcodes: &'static [OpcodeInfo],
+    pub conventions: &'static [CallingConvention],
+    pub frame: FrameShape,
+    pub sequences: Sequences,
+    pub object: ObjectFormat,
+}
+
+impl Target {
+    #[inline]
+    pub fn opcode(&self, opcode: Opcode) -> &'static OpcodeInfo {
+        &self.opcodes[opcode.index()]
+    }
+
+    #[inline]
+    pub fn class(&self, class: ClassId) -> &'static Class {
+        &self.classes[class.index()]
+    }
+
+    #[inline]
+    pub fn unit(&self, reg: Reg) -> &'static Unit {
+        &self.units[reg.index()]
+    }
+
+    #[inline]
+    pub fn convention(&self, convention: ConventionId) -> &'static CallingConvention {
+        &self.conventions[convention.index()]
+    }
+}
+
+/// What the stages ask of every target. None of them changes a status register.
+#[derive(Clone, Copy)]
+pub struct Sequences {
+    /// `(to, base, offset)`. Either register may be the stack pointer, and they may be the same.
+    pub add_offset: Sequence,
+    /// `(to, base, index)`. `to` and `base` may be the stack pointer.
+    pub add_registers: Sequence,
+    /// `(to, number)`, for any number as wide as an address.
+    pub constant: Sequence,
+    /// `(to, from, alignment)`. `to` may be the stack pointer; `from` may not.
+    pub align_down: Sequence,
+    /// `(target)`
+    pub jump: Sequence,
+    /// `(callee)`, a symbol or a register. The last instruction is the call.
+    pub call: Sequence,
+    /// `(callee)`, likewise.
+    pub tail_call: Sequence,
+    /// `()`
+    pub ret: Sequence,
+    /// `()`
+    pub nop: Sequence,
+}
+
+/// The stack grows down. At a function's entry the stack pointer is `call_pushes` below the canonical frame address,
+/// where the arguments on the stack start.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameShape {
+    pub stack_pointer: Reg,
+    pub frame_pointer: Reg,
+    /// Callee-saved; addresses the locals when the frame is both over-aligned and of dynamic size.
+    pub base_pointer: Reg,
+    /// The register that a call writes; none where it pushes the address.
+    pub return_address: Reg,
+    pub call_pushes: u32,
+    /// Free in every prologue and epilogue: it carries no argument, result or tail callee.
+    pub scratch: Reg,
+    pub alignment: u32,
+    /// Where the caller's frame pointer is saved, from the frame pointer. The return address is in the word above.
+    pub record_offset: i32,
+    /// The column of the return address in unwind tables.
+    pub dwarf_return_address: u16,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ObjectFormat {
+    pub elf_machine: u16,
+    pub elf_flags: u32,
+    /// Relocations carry their addend, rather than leaving it in the field.
+    pub explicit_addends: bool,
+    pub function_alignment: u32,
+    /// Every instruction starts at a multiple of this.
+    pub instruction_alignment: u32,
+    /// The relocations that write an address into 1, 2, 4 and 8 bytes of data; 0 where there is none.
+    pub absolute: [u32; 4],
+    /// The same for an address less that of the field.
+    pub relative: [u32; 4],
+    /// The symbols that mark where code and where data start in a code section.
+    pub mapping_symbols: Option<(&'static str, &'static str)>,
+    /// What starts a comment in assembly text.
+    pub comment: &'static str,
+    /// Lines that open an assembly file.
+    pub assembly_header: &'static [&'static str],
+}

@@ -1,0 +1,220 @@
+//! What is known of each machine instruction.
+
+use super::{ClassId, Sequence};
+use crate::machine::Operand;
+
+crate::id! {
+    /// A row of the target's `opcodes`.
+    Opcode(u16), "opcode"
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct OpcodeFlags: u16 {
+        const LOADS = 1;
+        const STORES = 1 << 1;
+        /// It does something beyond its operands, status registers and plain memory.
+        const HAS_EFFECT = 1 << 2;
+        const CALLS = 1 << 3;
+        /// It ends a block.
+        const ENDS = 1 << 4;
+        /// It leaves the function, so the epilogue goes before it.
+        const RETURNS = 1 << 5;
+        /// It ends a block with two edges: it takes the first, or falls towards the second.
+        const BRANCHES = 1 << 6;
+        /// It defines one register from no others, and may be repeated anywhere.
+        const REMATERIALIZES = 1 << 7;
+        /// Its first two uses may be swapped.
+        const COMMUTES = 1 << 8;
+        /// It must not run where the program would not have run it.
+        const TRAPS = 1 << 9;
+    }
+}
+
+/// An instruction's operands are those listed here, definitions first. A call or a return has more after them.
+#[derive(Clone, Copy)]
+pub struct OpcodeInfo {
+    pub name: &'static str,
+    pub flags: OpcodeFlags,
+    /// The status registers (flags, which are never allocated or spilled) that it reads, a bit each.
+    pub reads: u8,
+    pub writes: u8,
+    pub operands: &'static [OperandInfo],
+    /// How it is written out. A generic opcode has no form: some stage replaces it.
+    pub form: Form,
+    /// Appends the branch that is taken when this one is not; it takes this one's operands.
+    pub inverse: Option<Sequence>,
+    /// Does the same with the same operands, but reaches other offsets.
+    pub alternative: Opcode,
+    /// For each register operand that may be a spill slot instead, the opcode that then does the job. It has a `Base`
+    /// and an offset in that operand's place; or, for a definition, at the end, and no use tied to it.
+    pub folds: &'static [(u8, Opcode)],
+}
+
+#[derive(Clone, Copy)]
+pub enum Form {
+    Generic,
+    /// Stands for other instructions until registers are assigned.
+    Pseudo(Sequence),
+    Encoded(Encoding),
+}
+
+#[derive(Clone, Copy)]
+pub struct Encoding {
+    /// Appends the instruction, given `bits`. A field whose operand is not a register or a number is left zero.
+    pub encode: fn(bits: u64, operands: &[Operand], out: &mut Vec<u8>),
+    pub bits: u64,
+    pub syntax: &'static [Piece],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Piece {
+    Text(&'static str),
+    Operand(u8),
+}
+
+#[derive(Clone, Copy)]
+pub enum OperandInfo {
+    /// `names` spells each unit.
+    Register {
+        class: ClassId,
+        names: &'static [&'static str],
+    },
+    /// A register that addresses memory, or a stack slot until the frame is laid out. The next operand is the offset.
+    Base {
+        class: ClassId,
+        names: &'static [&'static str],
+    },
+    Number(&'static NumberType),
+    Address(&'static Fixup),
+    /// An operand of a pseudo-instruction that it only passes on.
+    Any,
+}
+
+#[derive(Clone, Copy)]
+pub struct NumberType {
+    pub name: &'static str,
+    pub fits: fn(i64) -> bool,
+    /// The number that assembly text shows for it.
+    pub shown: fn(i64) -> i64,
+    pub spelling: Spelling,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Spelling {
+    Decimal,
+    /// Unsigned, after `0x`.
+    Hex,
+    Names(&'static [&'static str]),
+}
+
+/// A field that holds part of an address. Given a number instead, it holds that distance from the instruction.
+#[derive(Clone, Copy)]
+pub struct Fixup {
+    pub name: &'static str,
+    /// For a field that holds a distance from the instruction, whether it reaches that far. The emitter fills in such a
+    /// field when it refers to the same function. Everything else is left to the linker.
+    pub reaches: Option<fn(i64) -> bool>,
+    pub relocation: u32,
+    /// What assembly text puts around the symbol and its offset.
+    pub prefix: &'static str,
+    pub suffix: &'static str,
+    /// A directive that assembly text needs, with the symbol, on the line before the instruction, for a relocation that
+    /// only marks it.
+    pub directive: &'static str,
+}
+
+macro_rules! generic_opcodes {
+    ($($(#[$doc:meta])* $constant:ident $name:literal [$($flag:ident)*],)*) => {
+        #[expect(non_camel_case_types, clippy::upper_case_acronyms, reason = "only numbers the constants")]
+        enum Numbering { $($constant),* }
+
+        impl Opcode {
+            $($(#[$doc])* pub const $constant: Opcode = Opcode(Numbering::$constant as u16);)*
+        }
+
+        /// The opcodes that every target has.
+        pub const GENERIC_OPCODES: &[OpcodeInfo] = &[$(OpcodeInfo {
+            name: $name,
+            flags: OpcodeFlags::empty()$(.union(OpcodeFlags::$flag))*,
+            ..OpcodeInfo::BLANK
+        }),*];
+    };
+}
+
+generic_opcodes! {
+    /// `(def, use)`
+    COPY "COPY" [],
+    /// `(def)`: any value.
+    UNDEF "UNDEF" [REMATERIALIZES],
+    /// `(fixed defs..)`: opens the entry block, or a block that an `invoke` leads to, with the values that arrive in
+    /// registers. Nothing may be put before it.
+    RECEIVE "RECEIVE" [HAS_EFFECT],
+    /// `(def, uses..)`: a tuple from its parts, lowest first.
+    COMPOSE "COMPOSE" [],
+    /// `(defs.., use)`: the parts of a tuple. Lanes die with the part that holds them.
+    SPLIT "SPLIT" [],
+    /// `(use, slot)`
+    SPILL "SPILL" [STORES],
+    /// `(def, slot)`
+    RELOAD "RELOAD" [LOADS],
+    /// `(def, slot)`
+    SLOT_ADDRESS "SLOT_ADDRESS" [REMATERIALIZES],
+    /// `(def)`: the address just above the outgoing arguments.
+    STACK_SAVE "STACK_SAVE" [HAS_EFFECT],
+    /// `(use)`: moves the stack pointer so that `STACK_SAVE` would give this.
+    STACK_RESTORE "STACK_RESTORE" [HAS_EFFECT],
+    /// `(slot)`
+    LIFETIME_START "LIFETIME_START" [HAS_EFFECT],
+    /// `(slot)`
+    LIFETIME_END "LIFETIME_END" [HAS_EFFECT],
+    /// `(variable number, place)`: from here on the variable is in a register (`Kind::Debug`) or a slot, is a number,
+    /// or with no place is unknown.
+    DEBUG_VALUE "DEBUG_VALUE" [],
+    /// `(defs.., uses..)`: emits nothing, but reads and writes its operands and memory.
+    BARRIER "BARRIER" [LOADS STORES HAS_EFFECT],
+    /// `()`: takes the block's one edge.
+    JUMP "JUMP" [ENDS],
+    /// `()`: follows a call that continues along the first edge, or unwinds along the second. Nothing may be put
+    /// between the two.
+    AFTER_INVOKE "AFTER_INVOKE" [ENDS],
+    /// `()`
+    UNREACHABLE "UNREACHABLE" [ENDS],
+}
+
+impl OpcodeInfo {
+    pub const BLANK: OpcodeInfo = OpcodeInfo {
+        name: "",
+        flags: OpcodeFlags::empty(),
+        reads: 0,
+        writes: 0,
+        operands: &[],
+        form: Form::Generic,
+        inverse: None,
+        alternative: Opcode::NONE,
+        folds: &[],
+    };
+
+    /// Whether it may be dropped when nothing reads the registers that it defines.
+    #[inline]
+    pub fn is_removable(&self) -> bool {
+        use OpcodeFlags as F;
+        self.writes == 0 && !self.flags.intersects(F::STORES | F::HAS_EFFECT | F::CALLS | F::ENDS)
+    }
+}
+
+impl Opcode {
+    /// The target's opcode that has this number among its own.
+    pub const fn of_target(number: u16) -> Opcode {
+        Opcode(GENERIC_OPCODES.len() as u16 + number)
+    }
+}
+
+/// The generic opcodes, then a target's `own`.
+pub const fn all_opcodes<const COUNT: usize>(own: &[OpcodeInfo]) -> [OpcodeInfo; COUNT] {
+    let mut all = [OpcodeInfo::BLANK; COUNT];
+    let (generic, rest) = all.split_at_mut(GENERIC_OPCODES.len());
+    generic.copy_from_slice(GENERIC_OPCODES);
+    rest.copy_from_slice(own);
+    all
+}
