@@ -11,7 +11,9 @@ mod function;
 mod inst;
 mod module;
 mod op;
+mod print;
 mod types;
+mod verify;
 
 pub use access::*;
 pub use call::*;
@@ -20,4 +22,6 @@ pub use function::*;
 pub use inst::*;
 pub use module::*;
 pub use op::*;
+pub use print::*;
 pub use types::*;
+pub use verify::*;
