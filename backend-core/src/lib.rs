@@ -11,5 +11,7 @@ pub mod ir;
 
 pub mod machine;
 
+pub mod allocate;
+
 pub use context::{Context, Options};
 pub use error::{Error, Result};

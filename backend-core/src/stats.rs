@@ -31,12 +31,36 @@ counters! {
     // Select
 
     // Coalesce
+    JoinCopy "join_copy" "Copies whose uses read the source instead.",
+    JoinSubclass "join_subclass" "Copies joined across classes that have a common subclass.",
+    JoinReserved "join_reserved" "Uses of a copy of a reserved register that read that register instead.",
+    JoinParameter "join_parameter" "Parameters and tied operands joined with their sources into an affinity set.",
+    JoinLanes "join_lanes" "Upper parts of tuples steered to their lanes.",
+    Commute "commute" "Two-address instructions commuted to save a copy.",
+    RematerializeCopy "rematerialize_copy" "Cheap definitions repeated in place of a copy.",
+    RemoveDeadCopy "remove_dead_copy" "Copies that nothing reads.",
+    RemoveUndefinedCopy "remove_undefined_copy" "Copies of undefined values left out.",
 
     // Spill
     Spills "spills" "Stores of a register to its spill slot.",
     Reloads "reloads" "Loads of a register from its spill slot.",
+    SplitAtLoops "split_at_loops" "Values with no register for their whole life, offered one in each loop that uses them.",
+    SplitAroundCalls "split_around_calls" "Values kept in a register that the calls they cross, being rare, destroy.",
+    Rematerialize "rematerialize" "Definitions repeated in place of a reload.",
+    DropUnusedDefinition "drop_unused_definition" "Repeatable definitions whose register nothing reads.",
+    ShareParameterSlot "share_parameter_slot" "Arguments passed by being in the parameter's slot; part of `join_parameter`.",
+    DropRedundantStore "drop_redundant_store" "Stores left out because the slot holds the value already.",
+    HoistSpill "hoist_spill" "Values stored once, at their definition.",
+    MergeSpills "merge_spills" "Values stored once, in a block that dominates their evictions.",
+    FoldReload "fold_reload" "Operands read straight from a spill slot.",
+    FoldSpill "fold_spill" "Results written straight to a spill slot.",
+    SpillToBank "spill_to_bank" "Values spilled to a register of another bank.",
+    ShareSpillSlot "share_spill_slot" "Spill slots used again by a value whose life is apart.",
+    TrackDebugValue "track_debug_value" "Debug locations that follow a value's move, spill or reload.",
 
     // Assign
+    Copies "copies" "Moves between registers that allocation adds.",
+    KeepFastPathFrameless "keep_fast_path_frameless" "Moves to a callee-saved register put off past an early exit.",
 
     // Frame
 

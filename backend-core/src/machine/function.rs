@@ -65,6 +65,8 @@ pub struct Function {
     pub convention: ConventionId,
     /// The target's features that it may use.
     pub features: u64,
+    /// Its registers are assigned, so it is no longer in SSA form.
+    pub is_assigned: bool,
     pub layout: Vec<Block>,
     pub blocks: IdVec<Block, BlockData>,
     pub insts: Vec<Inst>,
@@ -92,6 +94,7 @@ impl Function {
     /// Empties it for another body, and keeps its memory.
     pub fn reset(&mut self, symbol: SymbolId) {
         self.symbol = symbol;
+        self.is_assigned = false;
         self.layout.clear();
         self.blocks.clear();
         self.insts.clear();

@@ -10,8 +10,15 @@
 mod frame;
 mod function;
 mod operand;
+mod parse;
+mod print;
+mod tokens;
+mod verify;
 
 pub use crate::ir::{Block, Location};
 pub use frame::*;
 pub use function::*;
 pub use operand::*;
+pub use parse::{parse, target_name};
+pub use print::print;
+pub use verify::verify;

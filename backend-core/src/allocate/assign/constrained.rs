@@ -1,0 +1,363 @@
+//! Any instruction: first its operands get registers, then one parallel move before it makes those true.
+
+use super::moves::{Move, Place};
+use super::{Held, Walk};
+use crate::allocate::edits::Action;
+use crate::allocate::register_file::is_same_shape;
+use crate::allocate::units::Units;
+use crate::allocate::values::Traits;
+use crate::machine::{Inst, Kind, Operand, OperandFlags, VReg};
+use crate::target::{Clobbers, Opcode, OpcodeFlags, Reg};
+use crate::{Error, Result};
+use std::cmp::Reverse;
+
+/// The units that an instruction's operands have taken.
+#[derive(Clone, Copy, Default)]
+struct Claims<const W: usize> {
+    /// While it reads: by uses and early definitions.
+    before: Units<W>,
+    /// By definitions.
+    after: Units<W>,
+    clobbered: Units<W>,
+    partly_clobbered: Units<W>,
+    /// Held by values that it reads for the last time.
+    dying: Units<W>,
+}
+
+impl<const W: usize> Walk<'_, '_, W> {
+    pub(super) fn constrained(&mut self, index: usize) -> Result<()> {
+        if self.function.insts[index].opcode == Opcode::DEBUG_VALUE {
+            self.locate_debug_value(index);
+            return Ok(());
+        }
+        if self.plan.is_some() {
+            self.fold(index);
+        }
+        let inst = self.function.insts[index];
+        let is_gathering = self.is_gathering(inst);
+        let claims = if is_gathering {
+            self.place_gathering(inst)
+        } else {
+            self.place(inst, false).or_else(|| self.place(inst, true))
+        };
+        let name = self.cx.target.opcode(inst.opcode).name;
+        let claims =
+            claims.ok_or_else(|| Error::unsupported(format_args!("`{name}`: its operands fit no registers")))?;
+        let edits = self.edits.in_blocks.len();
+        self.make_true(inst, &claims);
+        if inst.opcode == Opcode::RECEIVE && self.edits.in_blocks.len() != edits {
+            return Err(Error::unsupported("a value that arrives in a register which the call before it preserves"));
+        }
+        if inst.opcode == Opcode::SPLIT {
+            self.scatter(inst, &claims);
+        }
+        let is_identity = matches!(self.function.operands_of(inst), [to, from] if to.reg == from.reg);
+        if is_gathering || inst.opcode == Opcode::SPLIT || inst.opcode == Opcode::COPY && is_identity {
+            self.edit(VReg::NONE, Action::Remove);
+        }
+        Ok(())
+    }
+
+    /// Whether all that it does is put its uses side by side.
+    fn is_gathering(&self, inst: Inst) -> bool {
+        let class = |operand: &Operand| self.cx.target.class(self.value(operand.vreg()).class);
+        let is_free = |operand: &Operand| operand.is_virtual() && operand.flags.is_empty();
+        match (inst.opcode, self.function.operands_of(inst)) {
+            (Opcode::COPY, [to, from]) => is_free(to) && is_free(from) && is_same_shape(class(to), class(from)),
+            (opcode, _) => opcode == Opcode::COMPOSE,
+        }
+    }
+
+    fn place_gathering(&mut self, inst: Inst) -> Option<Claims<W>> {
+        let (whole, parts) = (inst.operands.start as usize, inst.operands.range().skip(1));
+        let vreg = self.function.operands[whole].vreg();
+        let (mut dying, mut hint, mut lane) = (Units::EMPTY, Reg::NONE, 0);
+        for index in parts.clone() {
+            let part = self.function.operands[index].vreg();
+            if let Some(reg) = self.reg_of(part).filter(|_| self.value(part).end <= self.at) {
+                dying |= self.span(part, reg);
+                let start = Reg(reg.0.wrapping_sub(lane));
+                hint = if hint.is_none() && self.class(vreg).allowed.contains(start) { start } else { hint };
+            }
+            lane += u16::from(self.class(part).width);
+        }
+        let mut reg = self.choose_anywhere(vreg, Units::ALL, !self.occupied | dying, hint)?;
+        self.function.operands[whole].reg = reg;
+        let span = self.span(vreg, reg);
+        for index in parts {
+            self.function.operands[index].reg = reg;
+            reg.0 += u16::from(self.class(self.function.operands[index].vreg()).width);
+        }
+        Some(Claims { before: span, after: span, dying, ..Claims::default() })
+    }
+
+    /// Moves the lanes of a tuple to where its parts were placed.
+    fn scatter(&mut self, inst: Inst, claims: &Claims<W>) {
+        let mut from = self.function.operands[inst.operands.end as usize - 1].reg;
+        for index in inst.operands.range().take(inst.operands.len() - 1) {
+            let part = self.function.operands[index];
+            if self.value(part.vreg()).end > self.at {
+                self.buffers.moves.push(Move::of(part.vreg(), Place::Reg(from), part.reg));
+            }
+            from.0 += u16::from(self.class(part.vreg()).width);
+        }
+        self.emit_moves(self.occupied | claims.before);
+    }
+
+    /// Goes beyond the limit on registers only when nothing within it is `open`.
+    fn choose_anywhere(&self, vreg: VReg, open: Units<W>, vacant: Units<W>, hint: Reg) -> Option<Reg> {
+        let class = self.class(vreg);
+        self.choose(vreg, (class.usable & open).preferring(class.allowed), vacant, hint)
+    }
+
+    /// Sets the register of each operand. Values stay where they are if they can, unless they are `packed`: then the
+    /// operands that are hardest to fit take the first registers that do.
+    fn place(&mut self, inst: Inst, packed: bool) -> Option<Claims<W>> {
+        let mut claims = self.place_fixed(inst);
+        let mut open = std::mem::take(&mut self.buffers.open_operands);
+        if open.len() > 1 {
+            open.sort_by_key(|&index| {
+                let operand = &self.function.operands[index];
+                let class = self.class(operand.vreg());
+                let rank = match operand.kind {
+                    _ if operand.flags.contains(OperandFlags::TIED) => 0,
+                    Kind::Use if self.reg_of(operand.vreg()).is_some() => 1,
+                    Kind::Use => 2,
+                    _ if operand.flags.contains(OperandFlags::EARLY) => 3,
+                    _ => 4,
+                };
+                if packed { (Reverse(class.width), class.usable.len(), rank) } else { (Reverse(0), 0, rank) }
+            });
+        }
+        let fits = open.iter().all(|&index| self.place_open(inst, index, packed, &mut claims).is_some());
+        self.buffers.open_operands = open;
+        fits.then_some(claims)
+    }
+
+    /// Also lists the operands that are left open; a tied pair by its use.
+    fn place_fixed(&mut self, inst: Inst) -> Claims<W> {
+        let mut claims = Claims::default();
+        let mut has_ties = false;
+        self.buffers.open_operands.clear();
+        for index in inst.operands.range() {
+            let operand = self.function.operands[index];
+            if operand.is_virtual() {
+                let value = self.value(operand.vreg());
+                if operand.kind == Kind::Use && value.end <= self.at {
+                    claims.dying |=
+                        self.reg_of(operand.vreg()).map_or(Units::EMPTY, |reg| self.span(operand.vreg(), reg));
+                } else if inst.opcode == Opcode::SPLIT && value.end <= self.at {
+                    continue;
+                }
+                has_ties |= operand.flags.contains(OperandFlags::TIED);
+                if operand.flags.contains(OperandFlags::FIXED) {
+                    self.claim(index, operand.reg, &mut claims);
+                } else {
+                    self.function.operands[index].reg = Reg::NONE;
+                    self.buffers.open_operands.push(index);
+                }
+            } else if operand.kind == Kind::Clobbers {
+                let Clobbers { whole, partly, .. } = &self.function.clobbers[operand.id as usize];
+                claims.clobbered |= Units::of(whole);
+                claims.partly_clobbered |= Units::of(partly);
+            } else if operand.kind == Kind::Def {
+                claims.clobbered |= Units::one(operand.reg);
+            }
+        }
+        for index in inst.operands.range().filter(|_| has_ties) {
+            let Some(def) = self.tied_definition(inst, index) else { continue };
+            let reg = self.function.operands[index].reg.min(self.function.operands[def].reg);
+            if reg.is_some() {
+                self.claim(index, reg, &mut claims);
+                self.claim(def, reg, &mut claims);
+            }
+            self.buffers.open_operands.retain(|&open| open != def && (open != index || reg.is_none()));
+        }
+        claims
+    }
+
+    fn tied_definition(&self, inst: Inst, index: usize) -> Option<usize> {
+        let operand = &self.function.operands[index];
+        operand.flags.contains(OperandFlags::TIED).then(|| inst.operands.start as usize + operand.value as usize)
+    }
+
+    #[inline]
+    fn claim(&mut self, index: usize, reg: Reg, claims: &mut Claims<W>) {
+        self.function.operands[index].reg = reg;
+        let operand = &self.function.operands[index];
+        let span = self.span(operand.vreg(), reg);
+        if operand.kind == Kind::Use || operand.flags.contains(OperandFlags::EARLY) {
+            claims.before |= span;
+        }
+        if operand.kind == Kind::Def {
+            claims.after |= span;
+        }
+    }
+
+    fn place_open(&mut self, inst: Inst, index: usize, packed: bool, claims: &mut Claims<W>) -> Option<()> {
+        let operand = self.function.operands[index];
+        let (vreg, class) = (operand.vreg(), self.class(operand.vreg()));
+        let tied = self.tied_definition(inst, index);
+        let is_read = operand.kind == Kind::Use && tied.is_none();
+        let is_late = operand.kind == Kind::Def && !operand.flags.contains(OperandFlags::EARLY);
+        let closed = match operand.kind {
+            _ if is_read => claims.before,
+            _ if is_late => claims.after,
+            Kind::Def => claims.before | claims.after | claims.clobbered | claims.partly_clobbered,
+            _ => claims.before | claims.after,
+        };
+        let owner = tied.map_or(vreg, |def| self.function.operands[def].vreg());
+        let open = (!closed).starts(class.width) & class.usable & self.class(owner).usable;
+        let current = self.reg_of(vreg).filter(|_| operand.kind == Kind::Use);
+        let reg = if is_read && !packed && current.is_some_and(|reg| open.contains(reg)) {
+            current
+        } else if let Some(shared) = self.shared_register(inst, vreg).filter(|_| is_read) {
+            Some(shared)
+        } else if packed {
+            open.first()
+        } else if is_late {
+            self.choose_anywhere(vreg, open, !self.occupied | claims.dying, self.source_of(inst, index))
+        } else {
+            let own = current.map_or(Units::EMPTY, |reg| self.span(vreg, reg) & claims.dying);
+            self.choose_anywhere(owner, open, !self.occupied | own, current.unwrap_or(Reg::NONE))
+        }?;
+        self.claim(index, reg, claims);
+        if let Some(def) = tied {
+            self.claim(def, reg, claims);
+        }
+        Some(())
+    }
+
+    /// A register in which the instruction reads `vreg` already, and which it does not write early.
+    fn shared_register(&self, inst: Inst, vreg: VReg) -> Option<Reg> {
+        let operands = &self.function.operands;
+        let is_kept = |index| {
+            self.tied_definition(inst, index).is_none_or(|def| !operands[def].flags.contains(OperandFlags::EARLY))
+        };
+        let reads = |&index: &usize| operands[index].kind == Kind::Use && operands[index].vreg() == vreg;
+        let regs = inst.operands.range().filter(reads).filter(|&index| is_kept(index)).map(|index| operands[index].reg);
+        regs.into_iter().find(|&reg| self.class(vreg).usable.contains(reg))
+    }
+
+    /// For what a `COPY` or a `SPLIT` defines, the register that it comes from.
+    fn source_of(&self, inst: Inst, index: usize) -> Reg {
+        let Some(source) = self.function.operands_of(inst).last().filter(|source| source.reg.is_some()) else {
+            return Reg::NONE;
+        };
+        if !matches!(inst.opcode, Opcode::COPY | Opcode::SPLIT) {
+            return Reg::NONE;
+        }
+        let lower = &self.function.operands[inst.operands.start as usize..index];
+        Reg(source.reg.0 + lower.iter().map(|part| u16::from(self.class(part.vreg()).width)).sum::<u16>())
+    }
+
+    /// The units in which `vreg` would not outlive the instruction.
+    fn lost_for(&self, vreg: VReg, inst: Inst, claims: &Claims<W>) -> Units<W> {
+        let mut lost = claims.after | claims.clobbered;
+        if claims.partly_clobbered.meets(self.class(vreg).usable) {
+            for operand in self.function.operands_of(inst).iter().filter(|operand| operand.kind == Kind::Clobbers) {
+                lost |= self.class(vreg).destroyed_by(&self.function.clobbers[operand.id as usize]);
+            }
+        }
+        lost
+    }
+
+    fn make_true(&mut self, inst: Inst, claims: &Claims<W>) {
+        let was_occupied = self.occupied;
+        let (mut filled, mut seen) = (Units::<W>::EMPTY, Units::<W>::EMPTY);
+        for index in inst.operands.range() {
+            let operand = self.function.operands[index];
+            if operand.kind != Kind::Use || !operand.is_virtual() {
+                continue;
+            }
+            let vreg = operand.vreg();
+            let from = self.reg_of(vreg);
+            let value = &mut self.values.of[vreg];
+            value.next = value.next.max(self.values.next_uses.get(index).copied().unwrap_or(0));
+            if from == Some(operand.reg) {
+                if self.dirty.contains(operand.reg) {
+                    value.traits |= Traits::READ;
+                }
+            } else if !seen.contains(operand.reg) {
+                filled |= self.span(vreg, operand.reg);
+                let mut wanted = self.fetch(vreg, Place::Reg(operand.reg));
+                if inst.opcode == Opcode::COPY && claims.after.contains(operand.reg) && self.is_gathering(inst) {
+                    wanted.into = self.function.operands[index - 1].vreg();
+                }
+                self.buffers.moves.push(wanted);
+            }
+            seen |= Units::one(operand.reg);
+        }
+        self.occupied &= !claims.dying;
+        for unit in (self.occupied & (filled | claims.after | claims.clobbered | claims.partly_clobbered)).iter() {
+            if self.occupied.contains(unit) {
+                let held = self.held_in(unit);
+                if (filled | self.lost_for(held.vreg, inst, claims)).contains(unit) {
+                    self.release(held);
+                    self.buffers.displaced.push(held);
+                }
+            }
+        }
+        self.adopt_copies(inst, claims);
+        self.shelter_displaced(inst, claims);
+        self.emit_moves(was_occupied | self.occupied | claims.before);
+        for index in inst.operands.range() {
+            let operand = self.function.operands[index];
+            if operand.kind == Kind::Def && operand.is_virtual() {
+                self.define(operand.vreg(), operand.reg);
+                self.keep_within_class(operand.vreg(), operand.reg);
+            }
+        }
+    }
+
+    /// A fixed definition may leave a value where its other uses cannot read it.
+    fn keep_within_class(&mut self, vreg: VReg, reg: Reg) {
+        if reg.is_some() && !self.class(vreg).usable.contains(reg) {
+            self.values.of[vreg].traits |= Traits::LEAVES_CLASS;
+        }
+    }
+
+    /// A value that was fetched for the instruction stays there, if it lives on and has no other register.
+    fn adopt_copies(&mut self, inst: Inst, claims: &Claims<W>) {
+        for index in 0..self.buffers.moves.len() {
+            let Move { vreg, to: Place::Reg(reg), .. } = self.buffers.moves[index] else { continue };
+            if self.value(vreg).end > self.at
+                && self.reg_of(vreg).is_none()
+                && self.class(vreg).usable.contains(reg)
+                && !self.span(vreg, reg).meets(self.lost_for(vreg, inst, claims))
+            {
+                let displaced = self.buffers.displaced.iter().position(|held| held.vreg == vreg);
+                let is_dirty = displaced.is_some_and(|index| self.buffers.displaced.swap_remove(index).is_dirty);
+                self.hold(Held { vreg, reg, is_dirty });
+            }
+        }
+    }
+
+    fn shelter_displaced(&mut self, inst: Inst, claims: &Claims<W>) {
+        let is_call = self.cx.target.opcode(inst.opcode).flags.contains(OpcodeFlags::CALLS);
+        let mut closed = claims.before;
+        // Those with a home go first, so that no other takes it.
+        if self.plan.is_some() && self.buffers.displaced.len() > 1 {
+            let mut displaced = std::mem::take(&mut self.buffers.displaced);
+            displaced.sort_by_key(|held| (self.planned(held.vreg).is_some(), Reverse(self.value(held.vreg).next)));
+            self.buffers.displaced = displaced;
+        }
+        while let Some(held) = self.buffers.displaced.pop() {
+            let safe = !(closed | self.lost_for(held.vreg, inst, claims));
+            let Some(reg) = self.refuge(held, safe, is_call) else {
+                self.evict(held);
+                continue;
+            };
+            let span = self.span(held.vreg, reg);
+            while let Some(unit) = (span & self.occupied).first() {
+                let other = self.held_in(unit);
+                self.release(other);
+                self.buffers.displaced.insert(0, other);
+            }
+            closed |= span;
+            let wanted = self.transfer(held, Place::Reg(reg));
+            self.buffers.moves.push(wanted);
+            self.hold(Held { reg, ..held });
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Register allocation.
+//!
+//! It takes machine IR in SSA form. It leaves a register on every register operand; no block parameters, `COMPOSE` or
+//! `SPLIT`; and `COPY`, `SPILL` and `RELOAD` for the moves. Each step is linear in the function, or has a limit on its
+//! work and a plain way out.
+//!
+//! One forward walk decides spills and registers together, evicting by next use (Braun and Hack, 2009) and mending
+//! each edge afterwards (Traub, Holloway and Smith, 1998). When optimizing, a plan made by priority (Chow and Hennessy,
+//! 1990) tells the walk where each value belongs. `docs/allocation.md` has the details.
+
+mod assign;
+mod check;
+mod coalesce;
+mod edits;
+mod live_sets;
+mod plan;
+mod register_file;
+mod rewrite;
+mod slots;
+mod units;
+mod values;
+
+pub use check::check;
+
+use crate::graph::Graph;
+use crate::ids::{Id, IdVec, Span};
+use crate::machine::Function;
+use crate::target::{RegSet, Target};
+use crate::{Context, Result};
+use assign::{Guides, Walk};
+use plan::Plan;
+use register_file::RegisterFile;
+use rewrite::Rewriter;
+
+/// Keeps its buffers from one function to the next.
+#[derive(Default)]
+pub struct Allocator {
+    coalescer: coalesce::Coalescer,
+    /// For a target whose allocatable units fit one word, and for any other.
+    narrow: Tables<1>,
+    wide: Tables<{ RegSet::WORDS }>,
+    shared: Shared,
+}
+
+#[derive(Default)]
+struct Tables<const W: usize> {
+    file: RegisterFile<W>,
+    plan: Plan<W>,
+}
+
+#[derive(Default)]
+struct Shared {
+    graph: Graph,
+    values: values::Values,
+    edits: edits::Edits,
+    walk: assign::Buffers,
+    slots: slots::Slots,
+    rewrite: rewrite::Buffers,
+}
+
+impl Allocator {
+    /// All the stages and, with `options.verify`, the checker.
+    pub fn run(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
+        checked(cx, function, |cx, function| {
+            if cx.optimize {
+                self.coalescer.run(cx, function);
+            }
+            self.allocate(cx, function)
+        })
+    }
+
+    /// Removes copies, and leaves the function in SSA form.
+    pub fn coalesce(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
+        if !function.is_assigned {
+            self.coalescer.run(cx, function);
+        }
+        Ok(())
+    }
+
+    /// The same as [`Allocator::assign`]: one walk decides both.
+    pub fn spill(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
+        self.assign(cx, function)
+    }
+
+    /// Decides spills and registers, unless they are decided already.
+    pub fn assign(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
+        checked(cx, function, |cx, function| self.allocate(cx, function))
+    }
+
+    fn allocate(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
+        if fits_one_word(cx.target) {
+            self.narrow.allocate(cx, function, &mut self.shared)
+        } else {
+            self.wide.allocate(cx, function, &mut self.shared)
+        }
+    }
+}
+
+impl<const W: usize> Tables<W> {
+    fn allocate(&mut self, cx: &mut Context, function: &mut Function, shared: &mut Shared) -> Result<()> {
+        let Shared { graph, values, edits, walk, slots, rewrite } = shared;
+        self.file.prepare(cx, function, cx.options.max_registers);
+        graph.compute_in_order(function, &function.layout);
+        values.scan(cx, function);
+        let is_planned = cx.optimize && self.plan.make(cx, function, graph, &self.file, values);
+        let guides = Guides { graph, file: &self.file, plan: is_planned.then_some(&self.plan) };
+        Walk::run(cx, function, guides, values, edits, walk)?;
+        slots.assign(cx, function, values, edits);
+        Rewriter { cx, function, graph, values, slots, variables: Default::default() }.run(edits, rewrite);
+        Ok(())
+    }
+}
+
+fn checked(
+    cx: &mut Context,
+    function: &mut Function,
+    stages: impl FnOnce(&mut Context, &mut Function) -> Result<()>,
+) -> Result<()> {
+    if function.is_assigned {
+        return Ok(());
+    }
+    let original = cx.options.verify.then(|| function.clone());
+    stages(cx, function)?;
+    original.map_or(Ok(()), |original| check(cx.target, &original, function))
+}
+
+fn fits_one_word(target: &Target) -> bool {
+    target.classes.iter().all(|class| {
+        let [first, rest @ ..] = class.members.0;
+        rest.iter().fold(0, |all, word| all | word) == 0 && first.leading_zeros() + 1 >= class.width.into()
+    })
+}
+
+/// Sorts `items` by their keys, which are below `keys`, and keeps the order of those that have the same.
+fn group<K: Id, T: Copy + Default>(
+    items: impl ExactSizeIterator<Item = (K, T)> + Clone,
+    keys: usize,
+    spans: &mut IdVec<K, Span>,
+    sorted: &mut Vec<T>,
+) {
+    spans.reset(keys, Span::default());
+    items.clone().for_each(|(key, _)| spans[key].end += 1);
+    let mut total = 0;
+    for span in spans.iter_mut() {
+        (*span, total) = (Span { start: total, end: total }, total + span.end);
+    }
+    sorted.resize(items.len(), T::default());
+    for (key, item) in items {
+        sorted[spans[key].end as usize] = item;
+        spans[key].end += 1;
+    }
+}

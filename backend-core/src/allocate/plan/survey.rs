@@ -1,0 +1,153 @@
+//! One pass that lists where each value lives, what its register is worth, and which others it would like to share with.
+
+use crate::Context;
+use crate::allocate::live_sets::LiveSets;
+use crate::allocate::register_file::is_same_shape;
+use crate::allocate::values::{Position, Traits, Values};
+use crate::ids::IdVec;
+use crate::machine::{Block, Function, Inst, Kind, OperandFlags, VReg};
+use crate::stats::Counter;
+use crate::target::{Opcode, OpcodeFlags, Reg};
+
+/// A value needs its register after each instruction from `start` up to, but not including, `end`.
+#[derive(Clone, Copy, Default)]
+pub struct Segment {
+    pub vreg: VReg,
+    pub start: Position,
+    pub end: Position,
+}
+
+/// A move that is saved if `vreg` is `lane` units above `other`.
+#[derive(Clone, Copy)]
+pub struct Affinity {
+    pub vreg: VReg,
+    pub other: VReg,
+    pub lane: u8,
+    /// The two may be one set.
+    pub may_join: bool,
+    pub weight: f32,
+    /// The block that it is in, or that its edge leaves.
+    pub block: Block,
+}
+
+/// An operand that would be a load or a store if its value had no register.
+#[derive(Clone, Copy, Default)]
+pub struct Access {
+    pub block: Block,
+    pub weight: f32,
+    /// It is a move in any other register than this; or, if `other` is a value, than this many above that one's.
+    pub reg: Reg,
+    pub other: VReg,
+    pub is_definition: bool,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// In order of start.
+    pub segments: Vec<Segment>,
+    pub affinities: Vec<Affinity>,
+    pub accesses: Vec<(VReg, Access)>,
+    /// How many calls run before each position.
+    pub calls_before: Vec<f64>,
+    pub blocks: Vec<Block>,
+    /// Each value's latest segment.
+    latest: IdVec<VReg, u32>,
+}
+
+impl Survey {
+    pub fn take(&mut self, cx: &Context, function: &Function, values: &Values, live: &LiveSets) {
+        self.segments.clear();
+        self.affinities.clear();
+        self.accesses.clear();
+        self.calls_before.clear();
+        self.blocks.clear();
+        self.latest.reset(values.of.len(), u32::MAX);
+        let mut calls = 0.0;
+        for &block in &function.layout {
+            let extent = values.extents[block];
+            let weight = function.blocks[block].frequency;
+            let reach = |end: Position| end + Position::from(end == extent.exit);
+            for live in live.entering(block) {
+                match self.segments.get_mut(self.latest[live.vreg] as usize) {
+                    Some(before) if before.end == extent.start => before.end = reach(live.end),
+                    _ => self.open(live.vreg, extent.start, reach(live.end)),
+                }
+            }
+            for param in function.params(block).iter().filter(|param| values.of[param.vreg()].end > extent.start) {
+                self.open(param.vreg(), extent.start, reach(values.of[param.vreg()].end));
+            }
+            self.calls_before.push(calls);
+            for (&inst, at) in function.body(block).iter().zip(extent.start + 1..) {
+                self.calls_before.push(calls);
+                for operand in function.operands_of(inst).iter().filter(|operand| operand.is_virtual()) {
+                    let (vreg, is_definition) = (operand.vreg(), operand.kind == Kind::Def);
+                    if is_definition {
+                        self.open(vreg, at, reach(values.of[vreg].end).max(at + 1));
+                    }
+                    let reg = if operand.flags.contains(OperandFlags::FIXED) { operand.reg } else { Reg::NONE };
+                    self.accesses.push((vreg, Access { block, weight, reg, other: VReg::NONE, is_definition }));
+                    if operand.flags.contains(OperandFlags::TIED) {
+                        let def = function.operands_of(inst)[operand.value as usize].vreg();
+                        self.relate(values, Affinity { vreg, other: def, lane: 0, may_join: true, weight, block });
+                    }
+                }
+                if cx.target.opcode(inst.opcode).flags.contains(OpcodeFlags::CALLS) {
+                    calls += f64::from(weight);
+                } else if matches!(inst.opcode, Opcode::COPY | Opcode::COMPOSE | Opcode::SPLIT) {
+                    self.relate_parts(cx, function, values, block, inst);
+                }
+            }
+            self.calls_before.push(calls);
+            self.blocks.resize(self.calls_before.len(), block);
+            for edge in function.edges_of(block) {
+                // A move on an edge out of a branch may also cost a jump.
+                let weight = weight * edge.probability * if edge.probability < 1.0 { 1.5 } else { 1.0 };
+                for (arg, param) in function.operands[edge.args].iter().zip(function.params(edge.to)) {
+                    let (vreg, other) = (arg.vreg(), param.vreg());
+                    if values.of[other].last != values.of[other].defined && vreg != other {
+                        self.relate(values, Affinity { vreg, other, lane: 0, may_join: true, weight, block });
+                    }
+                }
+            }
+        }
+        self.calls_before.push(calls);
+    }
+
+    #[inline]
+    fn open(&mut self, vreg: VReg, start: Position, end: Position) {
+        self.latest[vreg] = self.segments.len() as u32;
+        self.segments.push(Segment { vreg, start, end });
+    }
+
+    fn relate(&mut self, values: &Values, mut affinity: Affinity) {
+        let (one, other) = (&values.of[affinity.vreg], &values.of[affinity.other]);
+        affinity.may_join &= one.class == other.class && !one.is(Traits::REPEATABLE);
+        if !one.is(Traits::UNDEFINED) {
+            self.affinities.push(affinity);
+        }
+    }
+
+    fn relate_parts(&mut self, cx: &Context, function: &Function, values: &Values, block: Block, inst: Inst) {
+        let operands = function.operands_of(inst);
+        let split = if inst.opcode == Opcode::SPLIT { operands.split_last() } else { operands.split_first() };
+        let Some((whole, parts)) = split.filter(|_| operands.iter().all(|operand| operand.is_virtual())) else {
+            return;
+        };
+        let class = |vreg: VReg| cx.target.class(values.of[vreg].class);
+        let (other, weight, mut lane) = (whole.vreg(), function.blocks[block].frequency, 0);
+        for vreg in parts.iter().map(|part| part.vreg()) {
+            let is_copy = inst.opcode == Opcode::COPY;
+            if class(vreg).bank == class(other).bank && (is_copy || cx.is_enabled(Counter::JoinLanes)) {
+                let may_join = is_copy && is_same_shape(class(vreg), class(other));
+                self.relate(values, Affinity { vreg, other, lane, may_join, weight, block });
+            }
+            lane += class(vreg).width;
+        }
+    }
+
+    /// How many calls run while a value lives in `segment`.
+    #[inline]
+    pub fn calls_within(&self, start: Position, end: Position) -> f32 {
+        (self.calls_before[end as usize] - self.calls_before[start as usize + 1]) as f32
+    }
+}
