@@ -10,6 +10,12 @@ pub struct Options {
     pub optimize: bool,
     pub position_independent: bool,
     pub large_code_model: bool,
+    /// Give each function a section of its own.
+    pub function_sections: bool,
+    /// Give each variable a section of its own.
+    pub data_sections: bool,
+    /// Features that are switched on or off after each function's own, as in `+a,-b`.
+    pub features: String,
     /// Check the IR, the machine IR and the allocation after each stage.
     pub verify: bool,
     /// Allocate from at most this many registers of each bank.
@@ -24,6 +30,9 @@ impl Default for Options {
             optimize: true,
             position_independent: true,
             large_code_model: false,
+            function_sections: false,
+            data_sections: false,
+            features: String::new(),
             verify: false,
             max_registers: None,
             disabled: CounterSet::default(),
@@ -38,12 +47,15 @@ pub struct Context<'a> {
     pub options: &'a Options,
     /// Whether the function at hand is optimized; `optnone` ones are not.
     pub optimize: bool,
+    /// The target's features that the function at hand may use.
+    pub features: u64,
     pub stats: Stats,
 }
 
 impl<'a> Context<'a> {
     pub fn new(target: &'a Target, module: &'a Module, options: &'a Options) -> Self {
-        Context { target, module, options, optimize: options.optimize, stats: Stats::default() }
+        let features = target.default_features;
+        Context { target, module, options, optimize: options.optimize, features, stats: Stats::default() }
     }
 
     #[inline]

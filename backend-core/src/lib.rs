@@ -13,5 +13,13 @@ pub mod machine;
 
 pub mod allocate;
 
+pub mod frame;
+
+pub mod layout;
+
+pub mod emit;
+
+pub mod object;
+
 pub use context::{Context, Options};
 pub use error::{Error, Result};

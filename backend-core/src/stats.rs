@@ -63,10 +63,27 @@ counters! {
     KeepFastPathFrameless "keep_fast_path_frameless" "Moves to a callee-saved register put off past an early exit.",
 
     // Frame
+    DropDeadSlots "drop_dead_slots" "Stack objects that nothing refers to, and so take no room.",
+    ShareLocals "share_locals" "Locals put in the memory of another whose life is apart.",
+    OrderSlots "order_slots" "Frames whose most used slots were put nearest the base.",
+    PairSaves "pair_saves" "Pairs of callee-saved registers stored by one instruction.",
+    PushFrame "push_frame" "Frames whose locals are allocated by the store of the first saved registers.",
+    OmitFrame "omit_frame" "Leaves that got no frame record.",
+    SinkCopies "sink_copies" "Copies to callee-saved registers moved off the paths that need no frame.",
+    ShrinkWrap "shrink_wrap" "Prologues moved off the paths that need no frame.",
+    Scavenge "scavenge" "Offsets out of reach that went through a free register.",
+    EmergencySlots "emergency_slots" "Frames with a slot to free a register for offsets out of reach.",
 
     // Lay out
+    ThreadJumps "thread_jumps" "Edges led past a block that only jumps.",
+    MergeTails "merge_tails" "Blocks whose last instructions became a jump to the same ones elsewhere.",
+    PlaceBlocks "place_blocks" "Functions whose blocks were ordered by frequency.",
+    RotateLoops "rotate_loops" "Loops turned so that their test comes last.",
+    DuplicateTails "duplicate_tails" "Jumps replaced by a copy of the small block that they led to.",
 
     // Emit
+    RelaxedBranches "relaxed_branches" "Branches that needed a jump to reach their block.",
+    CodeBytes "code_bytes" "Bytes of instructions and jump tables.",
 }
 
 const COUNT: usize = Counter::ALL.len();

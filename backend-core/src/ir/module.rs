@@ -46,6 +46,14 @@ impl Module {
         &self.names[self.symbols[symbol].name]
     }
 
+    /// The name in an object file, where every symbol needs one.
+    pub fn linker_name(&self, symbol: SymbolId) -> Cow<'_, [u8]> {
+        match self.name(symbol) {
+            [] => format!("__unnamed_{}", symbol.0).into_bytes().into(),
+            name => name.into(),
+        }
+    }
+
     /// The name as messages show it.
     pub fn display_name(&self, symbol: SymbolId) -> Cow<'_, str> {
         match self.name(symbol) {

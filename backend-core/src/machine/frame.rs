@@ -42,6 +42,8 @@ bitflags::bitflags! {
         const RETURNS_TWICE = 1 << 4;
         /// The frame pointer must be set up even in a leaf that has no stack objects.
         const ALWAYS_FRAMED = 1 << 5;
+        /// The prologue and the epilogues are written, and the slots are replaced.
+        const LAID_OUT = 1 << 6;
     }
 }
 

@@ -152,3 +152,6 @@ impl Operand {
         SymbolId(self.id)
     }
 }
+
+/// A copy of an instruction's operands, to use while its function changes.
+pub type Operands = smallvec::SmallVec<[Operand; 8]>;

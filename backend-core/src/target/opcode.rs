@@ -173,6 +173,9 @@ generic_opcodes! {
     DEBUG_VALUE "DEBUG_VALUE" [],
     /// `(defs.., uses..)`: emits nothing, but reads and writes its operands and memory.
     BARRIER "BARRIER" [LOADS STORES HAS_EFFECT],
+    /// `(base, offset, (register, offset)..)`, all numbers, as DWARF counts registers: from here on the canonical frame
+    /// address is `base + offset`, and the caller's registers are saved at these distances from it.
+    UNWIND "UNWIND" [HAS_EFFECT],
     /// `()`: takes the block's one edge.
     JUMP "JUMP" [ENDS],
     /// `()`: follows a call that continues along the first edge, or unwinds along the second. Nothing may be put

@@ -1,0 +1,275 @@
+//! Instructions as bytes.
+
+use super::unwind::{Rule, encode_rule};
+use super::walk::{Encoded, Mark, Part, Sink};
+use super::{Code, Compiled, LocalUse, Name, Relocation};
+use crate::ids::{IdVec, Span};
+use crate::ir::{Linkage, Module};
+use crate::machine::{Block, Function, Inst, InstFlags, Kind, Operand, Operands};
+use crate::target::{Encoding, Fixup, OpcodeFlags, OperandInfo, Target};
+use crate::{Context, Error, Result, bail};
+
+/// A field that holds the distance to a mark.
+struct Patch {
+    offset: u32,
+    to: Mark,
+    reaches: fn(i64) -> bool,
+    encoding: &'static Encoding,
+    operands: Span,
+    position: u8,
+    /// The block whose branch it is; none if it has no far form.
+    branch: Block,
+}
+
+/// A call that may unwind.
+pub struct Site {
+    pub code: Span,
+    pub pad: Block,
+}
+
+#[derive(Default)]
+pub struct Buffers {
+    /// By [`Part`].
+    offsets: IdVec<Block, [u32; 3]>,
+    patches: Vec<Patch>,
+    /// The relocations against marks, by their index.
+    marked: Vec<(usize, Mark)>,
+    entries: Vec<Block>,
+    pub sites: Vec<Site>,
+    encoded: Vec<u8>,
+}
+
+impl Buffers {
+    fn offset(&self, mark: Mark) -> u32 {
+        self.offsets[mark.block][mark.part as usize]
+    }
+
+    /// The function's own start stands for a block that is never reached.
+    pub fn start_of(&self, block: Block) -> u32 {
+        if block.is_some() { self.offset(Mark::start(block)) } else { 0 }
+    }
+
+    fn distance(&self, patch: &Patch) -> i64 {
+        i64::from(self.offset(patch.to)) - i64::from(patch.offset)
+    }
+
+    /// Makes each branch far that would not reach `margin` times its distance, and counts them.
+    pub fn relax(&self, margin: i64, is_far: &mut IdVec<Block, bool>) -> Result<u64> {
+        let mut count = 0;
+        for patch in self.patches.iter().filter(|patch| patch.branch.is_some()) {
+            if !(patch.reaches)(self.distance(patch) * margin) {
+                count += u64::from(!std::mem::replace(&mut is_far[patch.branch], true));
+            }
+        }
+        if count == 0 {
+            return Err(Error::unsupported("a function that is longer than the target's jumps reach"));
+        }
+        Ok(count)
+    }
+}
+
+pub struct Binary<'a> {
+    target: &'a Target,
+    module: &'a Module,
+    code: &'a mut Code,
+    buffers: &'a mut Buffers,
+    /// Where the function starts in the code's `bytes`, and in its `tables`.
+    start: usize,
+    first_table: usize,
+    /// The offset that the unwind rules have come to.
+    described: u32,
+    table: Option<u32>,
+    /// The instructions to note as sites.
+    site_flags: OpcodeFlags,
+}
+
+impl<'a> Binary<'a> {
+    pub fn new(
+        cx: &Context<'a>,
+        function: &Function,
+        code: &'a mut Code,
+        start: &Compiled,
+        buffers: &'a mut Buffers,
+    ) -> Self {
+        buffers.offsets.reset(function.blocks.len(), [0; 3]);
+        buffers.patches.clear();
+        buffers.marked.clear();
+        buffers.entries.clear();
+        buffers.sites.clear();
+        Binary {
+            target: cx.target,
+            module: cx.module,
+            code,
+            buffers,
+            start: start.bytes.start as usize,
+            first_table: start.tables.start as usize,
+            described: 0,
+            table: None,
+            site_flags: if function.landing_pads.is_empty() { OpcodeFlags::empty() } else { OpcodeFlags::CALLS },
+        }
+    }
+
+    #[inline]
+    fn offset(&self) -> u32 {
+        (self.code.bytes.len() - self.start) as u32
+    }
+
+    /// Notes what the operand at `position` refers to, for the instruction just encoded at `offset`.
+    fn refer(&mut self, function: &Function, block: Block, field: Field, is_branch: bool) -> Result<()> {
+        let Field { offset, inst, form: (info, encoding), position, fixup } = field;
+        let operands = &function.operands_of(inst)[..info.operands.len()];
+        let operand = &operands[usize::from(position)];
+        let mark = match operand.kind {
+            Kind::Number => return Ok(()),
+            Kind::Edge => Some(Mark::of(function, block, operand)),
+            Kind::Table => {
+                self.table = Some(operand.id);
+                Some(Mark::of(function, block, operand))
+            }
+            Kind::Label if fixup.reaches.is_some() => {
+                let label = function.labels[operand.id as usize];
+                Some(Mark::start(if label.is_some() { label } else { Block::ENTRY }))
+            }
+            _ => None,
+        };
+        if let (Some(to), Some(reaches)) = (mark, fixup.reaches) {
+            let branch = if is_branch { block } else { Block::NONE };
+            self.buffers.patches.push(Patch {
+                offset,
+                to,
+                reaches,
+                encoding,
+                operands: inst.operands,
+                position,
+                branch,
+            });
+            return Ok(());
+        }
+        if !self.target.object.explicit_addends {
+            self.code.bytes.truncate(self.start + offset as usize);
+            encoding.encode_with(operands, position.into(), operand.value, &mut self.code.bytes);
+        }
+        let target = match mark {
+            Some(mark) => {
+                self.buffers.marked.push((self.code.relocations.len(), mark));
+                Name::Here
+            }
+            None => name_of(function, operand)?,
+        };
+        if let Name::Symbol(symbol) = target
+            && fixup.reaches.is_some()
+            && matches!(self.module.symbols[symbol].linkage, Linkage::Internal | Linkage::Private)
+        {
+            let operands = Span::push(&mut self.code.operands, operands.iter().copied());
+            self.code.local_uses.push(LocalUse { offset, opcode: inst.opcode, position, operands });
+        } else {
+            self.code.relocations.push(Relocation { offset, kind: fixup.relocation, target, addend: operand.value });
+        }
+        Ok(())
+    }
+
+    /// Fills in the fields that refer to marks, or says that one does not reach.
+    pub fn resolve(self, function: &Function) -> bool {
+        let bytes = &mut self.code.bytes[self.start..];
+        let mut encoded = std::mem::take(&mut self.buffers.encoded);
+        for patch in &self.buffers.patches {
+            let (operands, position) = (&function.operands[patch.operands], usize::from(patch.position));
+            let distance = self.buffers.distance(patch) + operands[position].value;
+            if !(patch.reaches)(distance) {
+                return false;
+            }
+            encoded.clear();
+            patch.encoding.encode_with(operands, position, distance, &mut encoded);
+            bytes[patch.offset as usize..][..encoded.len()].copy_from_slice(&encoded);
+        }
+        self.buffers.encoded = encoded;
+        for &(index, mark) in &self.buffers.marked {
+            self.code.relocations[index].target = Name::Within(function.symbol, self.buffers.offset(mark));
+        }
+        let mut entries = self.buffers.entries.iter();
+        for table in &self.code.tables[self.first_table..] {
+            for (field, &block) in bytes[table.range()].chunks_exact_mut(4).zip(&mut entries) {
+                field.copy_from_slice(&self.buffers.start_of(block).wrapping_sub(table.start).to_le_bytes());
+            }
+        }
+        true
+    }
+}
+
+struct Field {
+    offset: u32,
+    inst: Inst,
+    form: Encoded,
+    position: u8,
+    fixup: &'static Fixup,
+}
+
+impl Encoding {
+    /// Appends the instruction with a number in place of the operand at `position`.
+    pub fn encode_with(&self, operands: &[Operand], position: usize, number: i64, out: &mut Vec<u8>) {
+        let mut operands = Operands::from_slice(operands);
+        operands[position] = Operand::number(number);
+        (self.encode)(self.bits, &operands, out);
+    }
+}
+
+pub fn name_of(function: &Function, operand: &Operand) -> Result<Name> {
+    Ok(match operand.kind {
+        Kind::Symbol => Name::Symbol(operand.symbol()),
+        Kind::Runtime => Name::Runtime(function.runtime[operand.id as usize]),
+        Kind::Constant => Name::Literal(function.symbol, operand.id),
+        Kind::Label => Name::Label(function.symbol, operand.id),
+        kind => bail!("an operand of kind {kind:?} stands where an address belongs"),
+    })
+}
+
+impl Sink for Binary<'_> {
+    #[inline]
+    fn mark(&mut self, mark: Mark) {
+        self.buffers.offsets[mark.block][mark.part as usize] = self.offset();
+    }
+
+    #[inline]
+    fn inst(&mut self, function: &Function, block: Block, inst: Inst, form: Encoded, is_branch: bool) -> Result<()> {
+        let (info, encoding) = form;
+        let offset = self.offset();
+        (encoding.encode)(encoding.bits, function.operands_of(inst), &mut self.code.bytes);
+        for (position, operand) in info.operands.iter().enumerate() {
+            if let OperandInfo::Address(fixup) = operand {
+                self.refer(function, block, Field { offset, inst, form, position: position as u8, fixup }, is_branch)?;
+            }
+        }
+        if info.flags.intersects(self.site_flags) {
+            let may_unwind = !inst.flags.contains(InstFlags::NO_UNWIND);
+            let code = Span { start: offset, end: if may_unwind { self.offset() } else { offset } };
+            self.buffers.sites.push(Site { code, pad: Block::NONE });
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn take_table(&mut self) -> Option<u32> {
+        self.table.take()
+    }
+
+    fn table(&mut self, block: Block, entries: impl Iterator<Item = Block>) {
+        let start = self.offset().next_multiple_of(4);
+        let end = start + 4 * Span::push(&mut self.buffers.entries, entries).len() as u32;
+        self.buffers.offsets[block][Part::Table as usize] = start;
+        self.code.bytes.resize(self.start + end as usize, 0);
+        self.code.tables.push(Span { start, end });
+    }
+
+    fn rule(&mut self, rule: Rule) {
+        let offset = self.offset();
+        let advance = (offset - self.described) / self.target.object.instruction_alignment;
+        encode_rule(&mut self.code.unwind, advance, rule);
+        self.described = offset;
+    }
+
+    fn unwinds_to(&mut self, pad: Block) {
+        if let Some(site) = self.buffers.sites.last_mut() {
+            site.pad = pad;
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! The order in which a function's instructions, labels and tables are written, the same for bytes and for text.
+
+use super::unwind::{Rows, Rule};
+use crate::ids::{IdVec, Span};
+use crate::machine::{Block, Function, Inst, Kind, Operand, Operands};
+use crate::target::{Encoding, Form, Opcode, OpcodeFlags, OpcodeInfo, Sequence, Target};
+use crate::{Result, bail};
+
+/// A place in a function's code.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub block: Block,
+    pub part: Part,
+}
+
+#[derive(Clone, Copy)]
+pub enum Part {
+    Start,
+    /// Where a far branch steps over a jump to.
+    Skip,
+    Table,
+}
+
+/// The number of the edge that leads to [`Part::Skip`].
+const SKIP: u32 = u32::MAX;
+
+impl Mark {
+    pub fn start(block: Block) -> Mark {
+        Mark { block, part: Part::Start }
+    }
+
+    /// Where an edge or a table operand in `block` leads.
+    #[inline]
+    pub fn of(function: &Function, block: Block, operand: &Operand) -> Mark {
+        match operand.kind {
+            Kind::Table => Mark { block, part: Part::Table },
+            _ if operand.id == SKIP => Mark { block, part: Part::Skip },
+            _ => Mark::start(function.edges_of(block)[operand.id as usize].to),
+        }
+    }
+}
+
+pub trait Sink {
+    fn mark(&mut self, mark: Mark);
+    /// `is_branch` says that it has a far form to fall back on.
+    fn inst(&mut self, function: &Function, block: Block, inst: Inst, form: Encoded, is_branch: bool) -> Result<()>;
+    /// The jump table that an instruction named since this was last asked.
+    fn take_table(&mut self) -> Option<u32>;
+    fn table(&mut self, block: Block, entries: impl Iterator<Item = Block>);
+    fn rule(&mut self, rule: Rule);
+    /// The last call unwinds to `pad`.
+    fn unwinds_to(&mut self, pad: Block);
+}
+
+pub type Encoded = (&'static OpcodeInfo, &'static Encoding);
+
+pub struct Walk<'a, S> {
+    target: &'a Target,
+    is_far: &'a IdVec<Block, bool>,
+    rows: &'a Rows,
+    unwinds: bool,
+    sink: &'a mut S,
+    /// The row of the unwind table that the sink has been given.
+    row: Span,
+    /// What is written so far leaves an address at its very end: that of a block, or one that a call returns to.
+    is_open_ended: bool,
+}
+
+impl<'a, S: Sink> Walk<'a, S> {
+    pub fn new(
+        target: &'a Target,
+        is_far: &'a IdVec<Block, bool>,
+        rows: &'a Rows,
+        unwinds: bool,
+        sink: &'a mut S,
+    ) -> Self {
+        Walk { target, is_far, rows, unwinds, sink, row: rows.at_start[Block::ENTRY], is_open_ended: true }
+    }
+
+    pub fn run(mut self, function: &mut Function) -> Result<()> {
+        let mut block = Block::ENTRY;
+        for position in 0..function.layout.len() {
+            block = function.layout[position];
+            self.sink.mark(Mark::start(block));
+            self.is_open_ended = true;
+            self.enter_row(function, self.rows.at_start[block]);
+            let (&last, body) = function.body(block).split_last().expect("a block has a terminator");
+            for &inst in body {
+                self.inst(function, block, inst, false)?;
+            }
+            let next = function.layout.get(position + 1).copied().unwrap_or(Block::NONE);
+            self.terminator(function, block, last, next)?;
+            if let Some(table) = self.sink.take_table() {
+                let (edges, entries) =
+                    (function.edges_of(block), &function.table_edges[function.tables[table as usize]]);
+                self.sink.table(block, entries.iter().map(|&edge| edges[edge as usize].to));
+            }
+        }
+        if self.is_open_ended {
+            self.sequence(function, block, self.target.sequences.nop, &[], false)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn inst(&mut self, function: &Function, block: Block, inst: Inst, is_branch: bool) -> Result<()> {
+        let info = self.target.opcode(inst.opcode);
+        match &info.form {
+            Form::Encoded(encoding) => {
+                self.is_open_ended = info.flags & (OpcodeFlags::CALLS | OpcodeFlags::RETURNS) == OpcodeFlags::CALLS;
+                return self.sink.inst(function, block, inst, (info, encoding), is_branch);
+            }
+            _ if inst.opcode == Opcode::UNWIND => self.enter_row(function, inst.operands),
+            _ if inst.opcode == Opcode::BARRIER => {}
+            _ => bail!("`{}` has no encoding", info.name),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn enter_row(&mut self, function: &Function, row: Span) {
+        if self.unwinds && row != self.row {
+            Rule::between(&function.operands[self.row], &function.operands[row], |rule| self.sink.rule(rule));
+            self.row = row;
+        }
+    }
+
+    fn terminator(&mut self, function: &mut Function, block: Block, inst: Inst, next: Block) -> Result<()> {
+        match inst.opcode {
+            Opcode::UNREACHABLE => Ok(()),
+            Opcode::JUMP => self.go(function, block, 0, next),
+            Opcode::AFTER_INVOKE => {
+                self.sink.unwinds_to(function.edges_of(block)[1].to);
+                self.go(function, block, 0, next)
+            }
+            opcode if self.target.opcode(opcode).flags.contains(OpcodeFlags::BRANCHES) => {
+                self.branch(function, block, inst, next)
+            }
+            _ => self.inst(function, block, inst, false),
+        }
+    }
+
+    fn branch(&mut self, function: &mut Function, block: Block, inst: Inst, next: Block) -> Result<()> {
+        let [first, second] = [0, 1].map(|edge| function.edges_of(block)[edge]);
+        let inverse = self.target.opcode(inst.opcode).inverse;
+        // When neither block comes next, the likelier edge gets the branch and the other pays for the jump.
+        let prefers_second = first.to == next || (second.to != next && second.probability > first.probability);
+        if self.is_far[block] {
+            let (jumped, skipped) = if inverse.is_some() && !prefers_second { (0, 1) } else { (1, 0) };
+            self.redirected(function, block, inst, inverse.filter(|_| skipped == 1), SKIP)?;
+            self.go(function, block, jumped, Block::NONE)?;
+            self.sink.mark(Mark { block, part: Part::Skip });
+            self.go(function, block, skipped, next)
+        } else if prefers_second && inverse.is_some() {
+            self.redirected(function, block, inst, inverse, 1)?;
+            self.go(function, block, 0, next)
+        } else {
+            self.inst(function, block, inst, true)?;
+            self.go(function, block, 1, next)
+        }
+    }
+
+    /// Writes the branch `inst`, or its `inverse`, so that it takes another edge.
+    fn redirected(
+        &mut self,
+        function: &mut Function,
+        block: Block,
+        inst: Inst,
+        inverse: Option<Sequence>,
+        edge: u32,
+    ) -> Result<()> {
+        let mut operands = Operands::from_slice(function.operands_of(inst));
+        operands.iter_mut().filter(|operand| operand.kind == Kind::Edge).for_each(|operand| operand.id = edge);
+        match inverse {
+            Some(inverse) => self.sequence(function, block, inverse, &operands, true),
+            None => {
+                let operands = Span::push(&mut function.operands, operands);
+                self.inst(function, block, Inst { operands, ..inst }, true)
+            }
+        }
+    }
+
+    #[inline]
+    fn go(&mut self, function: &mut Function, block: Block, edge: u32, next: Block) -> Result<()> {
+        if function.edges_of(block)[edge as usize].to == next {
+            return Ok(());
+        }
+        self.sequence(function, block, self.target.sequences.jump, &[Operand::edge(edge)], false)
+    }
+
+    fn sequence(
+        &mut self,
+        function: &mut Function,
+        block: Block,
+        sequence: Sequence,
+        operands: &[Operand],
+        is_branch: bool,
+    ) -> Result<()> {
+        let start = function.insts.len();
+        if !sequence(function, operands) {
+            bail!("the target's description refuses one of its own branches");
+        }
+        for index in start..function.insts.len() {
+            self.inst(function, block, function.insts[index], is_branch)?;
+        }
+        function.insts.truncate(start);
+        Ok(())
+    }
+}

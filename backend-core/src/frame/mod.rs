@@ -1,0 +1,139 @@
+//! The frame layer: stack objects get their places, and the function its prologue and epilogues.
+//!
+//! [`plan`] runs before allocation and says which registers the frame keeps for itself. [`Framer::run`] takes the
+//! allocated function, and leaves only encoded instructions, `UNWIND`, `BARRIER` and the generic terminators, with no
+//! slot in an encoded one. It costs one pass to see what is used and one to rewrite.
+
+mod geometry;
+mod prologue;
+mod rewrite;
+mod usage;
+
+use crate::ir::FunctionFlags;
+use crate::machine::{FrameFlags, Function, Operand, SlotData, SlotKind};
+use crate::stats::Counter;
+use crate::target::{Reg, Sequence, Target};
+use crate::{Context, Error, Result};
+use geometry::Geometry;
+use rewrite::{Outcome, Rewrite};
+use usage::Usage;
+
+/// Protections that a function may ask for, and that must not be dropped in silence.
+const REFUSED_FLAGS: &[(FunctionFlags, &str)] = &[
+    (FunctionFlags::NAKED, "a naked function"),
+    (FunctionFlags::STACK_PROTECT, "a stack protector (`ssp`)"),
+    (FunctionFlags::STACK_PROTECT_STRONG, "a stack protector (`sspstrong`)"),
+    (FunctionFlags::STACK_PROTECT_REQUIRED, "a stack protector (`sspreq`)"),
+    (FunctionFlags::SAFE_STACK, "a safe stack (`safestack`)"),
+    (FunctionFlags::SHADOW_CALL_STACK, "a shadow call stack (`shadowcallstack`)"),
+    (FunctionFlags::SPECULATIVE_LOAD_HARDENING, "`speculative_load_hardening`"),
+];
+
+const REFUSED_ATTRIBUTES: &[(&str, &str)] = &[
+    ("probe-stack", "stack probes"),
+    ("split-stack", "a split stack"),
+    ("sign-return-address", "branch protection"),
+    ("branch-target-enforcement", "branch protection"),
+    ("branch-protection-pauth-lr", "branch protection"),
+    ("guarded-control-stack", "branch protection"),
+    ("ptrauth-returns", "branch protection"),
+    ("zero-call-used-regs", "the clearing of registers on return"),
+    ("patchable-function-entry", "a patchable entry"),
+    ("patchable-function-prefix", "a patchable entry"),
+];
+
+/// Refuses the function attributes that ask for a prologue that is not built.
+pub fn check(attributes: &crate::ir::Attributes) -> Result<()> {
+    if let Some((_, what)) = REFUSED_FLAGS.iter().find(|(flag, _)| attributes.flags.contains(*flag)) {
+        return Err(Error::unsupported(what));
+    }
+    for (key, what) in REFUSED_ATTRIBUTES {
+        if attributes.get(key).is_some_and(|value| !matches!(value, "none" | "false" | "skip" | "0")) {
+            return Err(Error::unsupported(format_args!("{what} (`{key}`)")));
+        }
+    }
+    Ok(())
+}
+
+/// Decides whether the function has a frame pointer and a base pointer, and reserves them.
+pub fn plan(cx: &Context, function: &mut Function) {
+    let (shape, frame) = (&cx.target.frame, &mut function.frame);
+    let asked = cx.module.attributes_of(function.symbol).map_or(FunctionFlags::empty(), |own| own.flags);
+    let is_realigned = frame.slots.iter().any(|slot| slot.kind == SlotKind::Local && slot.alignment > shape.alignment);
+    let keeps_chain = asked.contains(FunctionFlags::KEEP_FRAME_POINTER_IF_CALLING);
+    if asked.contains(FunctionFlags::KEEP_FRAME_POINTER) {
+        frame.flags |= FrameFlags::ALWAYS_FRAMED;
+    }
+    if is_realigned
+        || frame.flags.intersects(FrameFlags::DYNAMIC | FrameFlags::ALWAYS_FRAMED)
+        || (keeps_chain && frame.flags.contains(FrameFlags::CALLS))
+    {
+        frame.flags |= FrameFlags::FRAME_POINTER;
+    }
+    // A leaf without a record of its own must leave its caller's in the register, for profilers.
+    if keeps_chain || frame.flags.contains(FrameFlags::FRAME_POINTER) {
+        frame.reserved.insert(shape.frame_pointer);
+    }
+    if is_realigned && frame.flags.contains(FrameFlags::DYNAMIC) {
+        frame.flags |= FrameFlags::BASE_POINTER;
+        frame.reserved.insert(shape.base_pointer);
+    }
+}
+
+#[derive(Default)]
+pub struct Framer {
+    usage: Usage,
+    geometry: Geometry,
+    buffers: rewrite::Buffers,
+}
+
+impl Framer {
+    pub fn run(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
+        if function.frame.flags.contains(FrameFlags::LAID_OUT) {
+            return Ok(());
+        }
+        function.frame.flags |= FrameFlags::LAID_OUT;
+        self.usage.compute(cx.target, function);
+        let stats = self.usage.free_register(cx.target, function).is_none().then(|| cx.stats.clone());
+        loop {
+            self.geometry.compute(cx, function, &self.usage)?;
+            if Rewrite::new(cx, function, &self.usage, &self.geometry, &mut self.buffers).run()? == Outcome::Done {
+                return Ok(());
+            }
+            if let Some(stats) = &stats {
+                cx.stats = stats.clone();
+            }
+            cx.stats.add(Counter::EmergencySlots, 1);
+            let class = cx.target.class(cx.target.pointer_class);
+            let slot = SlotData { kind: SlotKind::Spill, bytes: class.bytes.into(), alignment: class.alignment };
+            self.usage.emergency = function.frame.slots.add(slot);
+            self.usage.weights.push(f32::INFINITY);
+        }
+    }
+}
+
+/// How many instructions `sequence` would take, if it takes these operands.
+fn length(function: &mut Function, sequence: Sequence, operands: &[Operand]) -> Option<usize> {
+    let (insts, pool) = (function.insts.len(), function.operands.len());
+    let length = sequence(function, operands).then(|| function.insts.len() - insts);
+    function.insts.truncate(insts);
+    function.operands.truncate(pool);
+    length
+}
+
+fn offset_operands(to: Reg, base: Reg, offset: i64) -> [Operand; 3] {
+    [Operand::physical(to), Operand::physical(base), Operand::number(offset)]
+}
+
+/// Appends `to = base + offset` for any offset. `spare` may be `to`, but not `base`.
+fn add_any_offset(target: &Target, function: &mut Function, to: Reg, base: Reg, offset: i64, spare: Reg) -> Result<()> {
+    let sequences = &target.sequences;
+    let is_done = (sequences.add_offset)(function, &offset_operands(to, base, offset))
+        || (sequences.constant)(function, &[Operand::physical(spare), Operand::number(offset)])
+            && (sequences.add_registers)(function, &[to, base, spare].map(Operand::physical));
+    require(is_done, "add an offset to a register")
+}
+
+fn require(is_done: bool, job: &str) -> Result<()> {
+    if is_done { Ok(()) } else { Err(Error::new(format_args!("the target's description has no way to {job}"))) }
+}

@@ -1,0 +1,321 @@
+//! The pass that replaces generic instructions, pseudo-instructions and slots.
+//!
+//! It changes no instruction or operand where it lies, so that it can start again with an emergency slot.
+
+use super::geometry::Geometry;
+use super::prologue::Builder;
+use super::usage::{Usage, units};
+use super::{add_any_offset, offset_operands, require};
+use crate::ids::Span;
+use crate::machine::{Block, Function, Inst, Kind, Operand, Operands, Slot};
+use crate::stats::Counter;
+use crate::target::{Class, ClassId, Form, Opcode, OpcodeFlags, OperandInfo, Reg, Sequence, Target};
+use crate::{Context, Error, Result, bail};
+
+/// How many instructions ahead to look for a register that is about to be overwritten.
+const LOOKAHEAD: usize = 24;
+/// The low bits of a far offset that an access may be able to keep.
+const KEPT_BITS: [i64; 2] = [0xfff, 0xff];
+
+#[derive(PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    NeedsEmergencySlot,
+}
+
+#[derive(Default)]
+pub struct Buffers {
+    /// By position in the layout.
+    bodies: Vec<Span>,
+}
+
+pub struct Rewrite<'a, 'c> {
+    cx: &'a mut Context<'c>,
+    target: &'c Target,
+    function: &'a mut Function,
+    usage: &'a Usage,
+    geometry: &'a Geometry,
+    buffers: &'a mut Buffers,
+    /// The old instructions from the one at hand to the end of its block.
+    rest: Span,
+    outcome: Outcome,
+}
+
+/// Appends an access to memory at a register and an offset, or says that it does not reach.
+trait Access: Fn(&mut Function, Reg, i64) -> bool {}
+impl<F: Fn(&mut Function, Reg, i64) -> bool> Access for F {}
+
+impl<'a, 'c> Rewrite<'a, 'c> {
+    pub fn new(
+        cx: &'a mut Context<'c>,
+        function: &'a mut Function,
+        usage: &'a Usage,
+        geometry: &'a Geometry,
+        buffers: &'a mut Buffers,
+    ) -> Self {
+        let (target, rest) = (cx.target, Span::default());
+        Rewrite { cx, target, function, usage, geometry, buffers, rest, outcome: Outcome::Done }
+    }
+
+    pub fn run(mut self) -> Result<Outcome> {
+        self.buffers.bodies.clear();
+        for position in 0..self.function.layout.len() {
+            let start = self.function.insts.len();
+            self.block(self.function.layout[position])?;
+            self.buffers.bodies.push(Span::new(start, self.function.insts.len()));
+        }
+        if self.outcome == Outcome::Done {
+            for (&block, &body) in self.function.layout.iter().zip(&self.buffers.bodies) {
+                self.function.blocks[block].body = body;
+            }
+        }
+        Ok(self.outcome)
+    }
+
+    fn block(&mut self, block: Block) -> Result<()> {
+        let has_frame = self.geometry.has_frame(self.target);
+        self.rest = self.function.blocks[block].body;
+        if has_frame && block == Block::ENTRY {
+            self.function.location = self.function.insts[self.rest.start as usize].location;
+            Builder::prologue(self.target, self.function, self.geometry)?;
+        }
+        for index in self.rest.range() {
+            let inst = self.function.insts[index];
+            self.rest.start = index as u32;
+            if self.rest.len() == 1 && has_frame && self.target.opcode(inst.opcode).flags.contains(OpcodeFlags::RETURNS)
+            {
+                self.function.location = inst.location;
+                Builder::epilogue(self.target, self.function, self.geometry)?;
+            }
+            self.inst(inst)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn inst(&mut self, inst: Inst) -> Result<()> {
+        if !matches!(self.target.opcode(inst.opcode).form, Form::Encoded(_)) {
+            return self.expand(inst);
+        }
+        match self.function.operands_of(inst).iter().position(|operand| operand.kind == Kind::Slot) {
+            Some(position) => self.replace_slot(inst, position),
+            None => {
+                self.function.insts.push(inst);
+                Ok(())
+            }
+        }
+    }
+
+    fn expand(&mut self, inst: Inst) -> Result<()> {
+        let (info, shape) = (self.target.opcode(inst.opcode), &self.target.frame);
+        let operand = |index: usize| self.function.operands[inst.operands.start as usize + index];
+        self.function.location = inst.location;
+        match inst.opcode {
+            Opcode::JUMP | Opcode::AFTER_INVOKE | Opcode::UNREACHABLE | Opcode::BARRIER => {
+                self.function.insts.push(inst)
+            }
+            Opcode::UNDEF | Opcode::RECEIVE | Opcode::LIFETIME_START | Opcode::LIFETIME_END | Opcode::DEBUG_VALUE => {}
+            Opcode::COPY => self.copy(operand(0), operand(1))?,
+            Opcode::SPILL | Opcode::RELOAD => {
+                let (value, slot) = (operand(0), operand(1));
+                let class = self.class_of(&value);
+                let sequence = if inst.opcode == Opcode::SPILL { class.store } else { class.load };
+                self.access(inst, slot.slot(), slot.value, transfer(sequence, value.as_use()))?;
+            }
+            Opcode::SLOT_ADDRESS => {
+                let (to, slot) = (operand(0).reg, operand(1));
+                let (first, second) = self.geometry.bases(self.target, self.function, slot.slot());
+                let (base, offset) = second.filter(|second| second.1.abs() < first.1.abs()).unwrap_or(first);
+                add_any_offset(self.target, self.function, to, base, offset.wrapping_add(slot.value), to)?;
+            }
+            Opcode::STACK_SAVE => {
+                let to = operand(0).reg;
+                add_any_offset(self.target, self.function, to, shape.stack_pointer, self.geometry.outgoing, to)?;
+            }
+            Opcode::STACK_RESTORE => {
+                let (target, from, offset) = (self.target, operand(0).reg, -self.geometry.outgoing);
+                if !(target.sequences.add_offset)(self.function, &offset_operands(shape.stack_pointer, from, offset)) {
+                    self.with_spare(inst, |function, spare| {
+                        add_any_offset(target, function, target.frame.stack_pointer, from, offset, spare)
+                    })?;
+                }
+            }
+            _ => {
+                let Form::Pseudo(sequence) = info.form else { bail!("`{}` is left after allocation", info.name) };
+                let (start, operands) =
+                    (self.function.insts.len(), Operands::from_slice(self.function.operands_of(inst)));
+                if !sequence(self.function, &operands) {
+                    bail!("the target's description cannot expand `{}` with these operands", info.name);
+                }
+                let parts: smallvec::SmallVec<[Inst; 8]> = self.function.insts.drain(start..).collect();
+                for part in parts {
+                    self.inst(Inst { flags: part.flags | inst.flags, ..part })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn class_id(&self, operand: &Operand) -> ClassId {
+        self.function.vregs.get(operand.id as usize).copied().unwrap_or_else(|| {
+            let bank = self.target.unit(operand.reg).bank;
+            let classes = self.target.classes.iter().enumerate().filter(|(_, own)| own.bank == bank && own.width == 1);
+            ClassId(classes.min_by_key(|(_, own)| !own.bytes).map_or(0, |(id, _)| id as u8))
+        })
+    }
+
+    fn class_of(&self, operand: &Operand) -> &'static Class {
+        self.target.class(self.class_id(operand))
+    }
+
+    fn copy(&mut self, to: Operand, from: Operand) -> Result<()> {
+        if to.reg == from.reg {
+            return Ok(());
+        }
+        let (target, source) = (self.target, self.class_id(&from));
+        if [to.reg, from.reg].contains(&target.frame.stack_pointer) {
+            return add_any_offset(target, self.function, to.reg, from.reg, 0, Reg::NONE);
+        }
+        let copies = self.class_of(&to).copies;
+        let in_bank = || copies.iter().find(|copy| target.class(copy.0).bank == target.class(source).bank);
+        let copy = copies.iter().find(|copy| copy.0 == source).or_else(in_bank);
+        require(
+            copy.is_some_and(|copy| copy.1(self.function, &[to.as_use(), from.as_use()])),
+            "copy between two classes",
+        )
+    }
+
+    fn replace_slot(&mut self, inst: Inst, position: usize) -> Result<()> {
+        let (target, operands) = (self.target, self.function.operands_of(inst));
+        let info = target.opcode(inst.opcode);
+        if !matches!(info.operands.get(position), Some(OperandInfo::Base { .. })) {
+            bail!("`{}` has a slot where it takes none", info.name);
+        }
+        let (slot, offset) = (operands[position], operands[position + 1].value);
+        self.access(inst, slot.slot(), slot.value.wrapping_add(offset), |function: &mut Function, base, offset| {
+            let fits = |opcode: &Opcode| {
+                opcode.is_some()
+                    && matches!(target.opcode(*opcode).operands[position + 1], OperandInfo::Number(ty) if (ty.fits)(offset))
+            };
+            let Some(opcode) = [inst.opcode, info.alternative].into_iter().find(fits) else { return false };
+            let start = function.operands.len();
+            function.operands.extend_from_within(inst.operands.range());
+            function.operands[start + position] = Operand::physical(base);
+            function.operands[start + position + 1].value = offset;
+            function.insts.push(Inst { opcode, operands: Span::new(start, function.operands.len()), ..inst });
+            true
+        })
+    }
+
+    #[inline]
+    fn access(&mut self, inst: Inst, slot: Slot, offset: i64, access: impl Access) -> Result<()> {
+        if near_access(self.target, self.function, self.geometry, slot, offset, &access) {
+            return Ok(());
+        }
+        self.far_access(inst, slot, offset, &access)
+    }
+
+    #[cold]
+    fn far_access(&mut self, inst: Inst, slot: Slot, offset: i64, access: &dyn Access) -> Result<()> {
+        let target = self.target;
+        let ((base, start), _) = self.geometry.bases(target, self.function, slot);
+        let offset = offset.wrapping_add(start);
+        self.function.location = inst.location;
+        self.with_spare(inst, |function, spare| {
+            let start = function.insts.len();
+            for kept in KEPT_BITS.map(|mask| offset & mask) {
+                let operands = offset_operands(spare, base, offset - kept);
+                if (target.sequences.add_offset)(function, &operands) && access(function, spare, kept) {
+                    return Ok(());
+                }
+                function.insts.truncate(start);
+            }
+            add_any_offset(target, function, spare, base, offset, spare)?;
+            require(access(function, spare, 0), "access memory at a register")
+        })
+    }
+
+    /// Lets `write` append the instructions that stand for `inst`, with a register that they may overwrite.
+    fn with_spare(&mut self, inst: Inst, write: impl FnOnce(&mut Function, Reg) -> Result<()>) -> Result<()> {
+        let (target, function) = (self.target, &*self.function);
+        let free = self.usage.free_register(target, function).or_else(|| self.dead_register(inst));
+        if let Some(spare) = free.filter(|_| self.cx.apply(Counter::Scavenge)) {
+            return write(self.function, spare);
+        }
+        if self.usage.emergency.is_none() {
+            self.outcome = Outcome::NeedsEmergencySlot;
+            return Ok(());
+        }
+        let refusal = || Error::unsupported("an access this far into the frame, with no register free");
+        let function = &*self.function;
+        let victim =
+            self.usage.spare_registers(target, function).find(|&reg| self.first_access(&[inst], reg).is_none());
+        let goes_on = !target.opcode(inst.opcode).flags.intersects(OpcodeFlags::ENDS | OpcodeFlags::CALLS);
+        let victim = victim.filter(|_| goes_on).ok_or_else(refusal)?;
+        let (class, geometry, slot) = (target.class(target.pointer_class), self.geometry, self.usage.emergency);
+        let exchange = |function: &mut Function, sequence| {
+            let access = transfer(sequence, Operand::physical(victim));
+            near_access(target, function, geometry, slot, 0, &access).then_some(()).ok_or_else(refusal)
+        };
+        exchange(self.function, class.store)?;
+        write(self.function, victim)?;
+        exchange(self.function, class.load)
+    }
+
+    /// A spare register that is written before it is read, from the instruction at hand on.
+    fn dead_register(&self, inst: Inst) -> Option<Reg> {
+        let rest = &self.function.insts[self.rest];
+        let (ahead, is_part) = (&rest[..rest.len().min(LOOKAHEAD)], inst != rest[0]);
+        // What a part of a pseudo-instruction may overwrite does not show in the operands of the whole.
+        let is_spared = |reg| !is_part || self.first_access(&[inst, rest[0]], reg).is_none();
+        let mut spare = self.usage.spare_registers(self.target, self.function);
+        spare.find(|&reg| is_spared(reg) && self.first_access(ahead, reg) == Some(Kind::Def))
+    }
+
+    /// Whether the first of `insts` that touches `reg` reads it, or only writes it.
+    fn first_access(&self, insts: &[Inst], reg: Reg) -> Option<Kind> {
+        insts.iter().enumerate().find_map(|(index, &inst)| {
+            let has = |kind: Kind| {
+                let mut operands = self.function.operands_of(inst).iter().filter(|operand| operand.kind == kind);
+                operands.any(|operand| match kind {
+                    Kind::Clobbers => self.function.clobbers[operand.id as usize].whole.contains(reg),
+                    _ => units(self.target, self.function, operand).any(|unit| unit == reg),
+                })
+            };
+            // The instruction at hand may write a register while it still needs the address.
+            let is_early = || {
+                index == 0
+                    && self.function.operands_of(inst).iter().filter(|own| own.kind == Kind::Def).any(|own| {
+                        own.flags.contains(crate::machine::OperandFlags::EARLY)
+                            || units(self.target, self.function, own).count() > 1
+                    })
+            };
+            if has(Kind::Use) {
+                Some(Kind::Use)
+            } else {
+                (has(Kind::Def) || has(Kind::Clobbers)).then(|| if is_early() { Kind::Use } else { Kind::Def })
+            }
+        })
+    }
+}
+
+/// The access that stores or loads `value` by `sequence`.
+fn transfer(sequence: Sequence, value: Operand) -> impl Access {
+    move |function: &mut Function, base, offset| {
+        sequence(function, &[value, Operand::physical(base), Operand::number(offset)])
+    }
+}
+
+#[inline]
+fn near_access(
+    target: &Target,
+    function: &mut Function,
+    geometry: &Geometry,
+    slot: Slot,
+    offset: i64,
+    access: &impl Access,
+) -> bool {
+    let ((base, start), second) = geometry.bases(target, function, slot);
+    access(function, base, offset.wrapping_add(start))
+        || second.is_some_and(|(base, start)| access(function, base, offset.wrapping_add(start)))
+}

@@ -1,0 +1,223 @@
+//! The way of a module through the stages.
+//!
+//! Each function is read, compiled and dropped by one worker, which reuses its buffers for the next. What the workers
+//! leave is put together in module order, so the output is the same bytes however the work was shared out.
+
+mod stage;
+mod worker;
+
+pub use stage::{Stage, Times};
+
+use crate::ids::IdVec;
+use crate::ir::{AttributesId, Bodies, Module, SymbolId, SymbolKind};
+use crate::object::{self, File};
+use crate::stats::Stats;
+use crate::target::Target;
+use crate::{Options, Result, bail, frame, machine};
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+use worker::{Harvest, Worker};
+
+/// Less input than this, in bytes, is not worth another thread.
+const WEIGHT_PER_THREAD: u64 = 32 << 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Product {
+    #[default]
+    Object,
+    Assembly,
+    /// The functions as text, as this stage leaves them.
+    StopAfter(Stage),
+}
+
+/// What to make of a module, beside the [`Options`] that shape its code.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub product: Product,
+    /// None for as many as the machine has and the module can use.
+    pub threads: Option<NonZero<usize>>,
+    /// Run only these stages.
+    pub only: Vec<Stage>,
+    /// Print each function after these stages.
+    pub print_after: Vec<Stage>,
+    pub measures_time: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    pub file: File,
+    /// What `print_after` asked for.
+    pub printed: String,
+    pub stats: Stats,
+    /// Summed over the threads.
+    pub times: Times,
+}
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Ir(&'a dyn Bodies),
+    /// A body for each function that the module defines, in the order to write them.
+    Machine(&'a [machine::Function]),
+}
+
+/// What the workers share.
+struct Job<'a> {
+    target: &'a Target,
+    module: &'a Module,
+    source: Source<'a>,
+    options: &'a Options,
+    request: &'a Request,
+    /// For each set of attributes, the features that it gives a function, or why it is refused.
+    settings: IdVec<AttributesId, Result<u64>>,
+    plain_features: u64,
+    /// Each function with its position in the output and its weight, in the order to take them up.
+    tasks: Vec<(usize, SymbolId, u32)>,
+    next_task: AtomicUsize,
+    /// The position of the first function that is known to fail.
+    first_failure: AtomicUsize,
+}
+
+pub fn compile(
+    target: &Target,
+    module: &Module,
+    source: Source,
+    options: &Options,
+    request: &Request,
+) -> Result<Output> {
+    check_data_layout(target, &module.data_layout)?;
+    object::check(module, request.product == Product::Assembly)?;
+    let mut job = Job::new(target, module, source, options, request);
+    let mut harvests = job.run();
+    let failures = harvests.iter_mut().filter_map(|harvest| harvest.failure.take());
+    if let Some((_, error)) = failures.min_by_key(|failure| failure.0) {
+        return Err(error);
+    }
+
+    let mut output = Output::default();
+    for harvest in &harvests {
+        output.stats.merge(&harvest.stats);
+        output.times.merge(&harvest.times);
+    }
+    output.printed = in_order(harvests.iter().flat_map(|harvest| &harvest.printed).cloned()).concat();
+    let start = Instant::now();
+    let bodies = in_order(harvests.iter().flat_map(|Harvest { positions, code, .. }| {
+        positions.iter().copied().zip(code.functions.iter().map(move |compiled| (code, compiled)))
+    }));
+    output.file = match request.product {
+        Product::Object => object::write_object(target, module, options, &bodies)?,
+        Product::Assembly => object::write_assembly(target, module, options, &bodies)?,
+        Product::StopAfter(_) => {
+            in_order(harvests.iter().flat_map(|harvest| &harvest.texts).cloned()).concat().into_bytes().into()
+        }
+    };
+    output.times.add(Stage::Object, start.elapsed());
+    Ok(output)
+}
+
+fn in_order<T>(items: impl Iterator<Item = (usize, T)>) -> Vec<T> {
+    let mut items: Vec<_> = items.collect();
+    items.sort_by_key(|item| item.0);
+    items.into_iter().map(|item| item.1).collect()
+}
+
+impl<'a> Job<'a> {
+    fn new(
+        target: &'a Target,
+        module: &'a Module,
+        source: Source<'a>,
+        options: &'a Options,
+        request: &'a Request,
+    ) -> Self {
+        let features =
+            |own| switch_features(target, switch_features(target, target.default_features, own), &options.features);
+        let settings = module.attributes.iter().map(|attributes| {
+            frame::check(attributes).map(|()| features(attributes.get("target-features").unwrap_or_default()))
+        });
+        let functions: Vec<_> = match source {
+            Source::Machine(functions) => functions.iter().map(|own| (own.symbol, own.insts.len() as u32)).collect(),
+            Source::Ir(_) => Vec::from_iter(module.symbols.entries().filter_map(|(id, symbol)| match symbol.kind {
+                SymbolKind::Function(header) if symbol.is_defined => Some((id, header.weight)),
+                _ => None,
+            })),
+        };
+        Job {
+            target,
+            module,
+            source,
+            options,
+            request,
+            settings: settings.collect(),
+            plain_features: features(""),
+            tasks: functions.iter().enumerate().map(|(position, &(id, weight))| (position, id, weight)).collect(),
+            next_task: AtomicUsize::new(0),
+            first_failure: AtomicUsize::new(usize::MAX),
+        }
+    }
+
+    fn run(&mut self) -> Vec<Harvest> {
+        let worth = self.tasks.iter().map(|task| u64::from(task.2)).sum::<u64>() / WEIGHT_PER_THREAD;
+        let threads = match self.request.threads {
+            Some(threads) => threads.get(),
+            None if worth < 2 => 1,
+            None => std::thread::available_parallelism().map_or(1, NonZero::get).min(worth as usize),
+        };
+        if threads > 1 {
+            self.tasks.sort_by_key(|task| std::cmp::Reverse(task.2));
+        }
+        let job = &*self;
+        std::thread::scope(|scope| {
+            // The calling thread works too, so the job is done even if the system gives no other.
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, || job.work()).ok();
+            let others: Vec<_> = (1..threads.min(job.tasks.len())).map_while(spawn).collect();
+            let own = job.work();
+            others.into_iter().map(|other| other.join().expect("a worker catches its panics")).chain([own]).collect()
+        })
+    }
+
+    fn work(&self) -> Harvest {
+        let mut worker = Worker::new(self);
+        while let Some(&(position, symbol, _)) = self.tasks.get(self.next_task.fetch_add(1, Relaxed)) {
+            if position < self.first_failure.load(Relaxed)
+                && let Err(error) = worker.compile(position, symbol)
+            {
+                self.first_failure.fetch_min(position, Relaxed);
+                // A stage that fails may leave anything in its buffers.
+                worker = Worker::new(self);
+                worker.harvest.failure = Some((position, error.in_function(self.module.display_name(symbol))));
+            }
+        }
+        worker.finish()
+    }
+}
+
+/// Applies a list such as `+a,-b` to `features`. A name that the target lacks changes nothing.
+fn switch_features(target: &Target, features: u64, list: &str) -> u64 {
+    list.split(',').fold(features, |features, switch| {
+        let bit = target.features.iter().position(|&name| name == switch.trim_start_matches(['+', '-']));
+        let mask = bit.map_or(0, |bit| 1 << bit);
+        if switch.starts_with('-') { features & !mask } else { features | mask }
+    })
+}
+
+fn check_data_layout(target: &Target, layout: &str) -> Result<()> {
+    let mut pointer_bits = if layout.is_empty() { target.pointer_bits } else { 64 };
+    for part in layout.split('-') {
+        match part.split(':').collect::<Vec<_>>()[..] {
+            ["E"] => bail!("the data layout is big-endian, but {} is little-endian", target.name),
+            ["m", mangling] if !matches!(mangling, "e" | "m") => {
+                bail!("the data layout names symbols for a format other than ELF (`{part}`)")
+            }
+            ["p" | "p0", bits, ..] => pointer_bits = bits.parse().unwrap_or(0),
+            _ => {}
+        }
+    }
+    if pointer_bits != target.pointer_bits {
+        bail!(
+            "the data layout has {pointer_bits}-bit pointers, but {} has {}-bit ones",
+            target.name,
+            target.pointer_bits
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! The way of one function through the stages.
+
+use super::{Job, Product, Source, Stage, Times};
+use crate::allocate::Allocator;
+use crate::emit::{Code, Emitter};
+use crate::frame::{self, Framer};
+use crate::front::Front;
+use crate::ir::{self, BodyReader, FunctionFlags, SymbolId, SymbolKind};
+use crate::layout::Arranger;
+use crate::stats::{Counter, Stats};
+use crate::{Context, Error, Result, bail, machine};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+/// What a worker leaves. A `usize` is a function's position in the output.
+#[derive(Default)]
+pub struct Harvest {
+    pub code: Code,
+    /// Of each function in `code`.
+    pub positions: Vec<usize>,
+    pub texts: Vec<(usize, String)>,
+    pub printed: Vec<(usize, String)>,
+    pub failure: Option<(usize, Error)>,
+    pub stats: Stats,
+    pub times: Times,
+}
+
+pub struct Worker<'a> {
+    job: &'a Job<'a>,
+    cx: Context<'a>,
+    reader: Option<Box<dyn BodyReader + 'a>>,
+    ir: ir::Function,
+    machine: machine::Function,
+    front: Front,
+    allocator: Allocator,
+    framer: Framer,
+    arranger: Arranger,
+    emitter: Emitter,
+    pub harvest: Harvest,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(job: &'a Job<'a>) -> Self {
+        Worker {
+            job,
+            cx: Context::new(job.target, job.module, job.options),
+            reader: if let Source::Ir(bodies) = job.source { Some(bodies.reader()) } else { None },
+            ir: ir::Function::default(),
+            machine: machine::Function::default(),
+            front: Front::default(),
+            allocator: Allocator::default(),
+            framer: Framer::default(),
+            arranger: Arranger::default(),
+            emitter: Emitter::default(),
+            harvest: Harvest::default(),
+        }
+    }
+
+    pub fn finish(self) -> Harvest {
+        Harvest { stats: self.cx.stats, ..self.harvest }
+    }
+
+    pub fn compile(&mut self, position: usize, symbol: SymbolId) -> Result<()> {
+        catch_unwind(AssertUnwindSafe(|| self.run_stages(position, symbol))).unwrap_or_else(|panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            bail!("internal error: {}", message.unwrap_or("a stage panicked"))
+        })
+    }
+
+    fn run_stages(&mut self, position: usize, symbol: SymbolId) -> Result<()> {
+        let request = self.job.request;
+        let first = self.prepare(position, symbol)?;
+        let last = if let Product::StopAfter(stage) = request.product { stage } else { Stage::Emit };
+        for &stage in Stage::ALL.iter().filter(|stage| (first..=last.min(Stage::Emit)).contains(stage)) {
+            let is_wanted = match request.only[..] {
+                [] => self.cx.optimize || !stage.optimizes(),
+                _ => request.only.contains(&stage) || matches!(stage, Stage::Read | Stage::Emit),
+            };
+            if is_wanted {
+                let start = request.measures_time.then(Instant::now);
+                self.run(stage, symbol)?;
+                if let Some(start) = start {
+                    self.harvest.times.add(stage, start.elapsed());
+                }
+                if self.cx.options.verify {
+                    self.verify(stage)?;
+                }
+            }
+            if request.print_after.contains(&stage) {
+                let text = format!("; after {}\n{}", stage.name(), self.text(stage));
+                self.harvest.printed.push((position, text));
+            }
+        }
+        match request.product {
+            Product::StopAfter(stage) => self.harvest.texts.push((position, self.text(stage.max(first)))),
+            _ => self.harvest.positions.push(position),
+        }
+        Ok(())
+    }
+
+    /// Sets the context up for the function, and returns its first stage.
+    fn prepare(&mut self, position: usize, symbol: SymbolId) -> Result<Stage> {
+        let job = self.job;
+        let is_plain =
+            job.module.attributes_of(symbol).is_some_and(|own| own.flags.contains(FunctionFlags::OPTIMIZE_NONE));
+        self.cx.optimize = job.options.optimize && !is_plain;
+        self.cx.stats.add(Counter::Functions, 1);
+        self.cx.features = match &job.module.symbols[symbol].kind {
+            SymbolKind::Function(header) if header.attributes.is_some() => job.settings[header.attributes].clone()?,
+            _ => job.plain_features,
+        };
+        let Source::Machine(functions) = job.source else { return Ok(Stage::Read) };
+        self.machine.clone_from(&functions[position]);
+        self.cx.features = self.machine.features;
+        frame::plan(&self.cx, &mut self.machine);
+        Ok(Stage::Improve)
+    }
+
+    fn run(&mut self, stage: Stage, symbol: SymbolId) -> Result<()> {
+        let Worker { cx, ir, machine, .. } = self;
+        match stage {
+            Stage::Read => {
+                self.reader.as_mut().expect("IR has a reader").read(symbol, ir)?;
+                cx.stats.add(Counter::IrInstructions, ir.order.len() as u64);
+            }
+            Stage::Legalize => self.front.legalize(cx, ir)?,
+            Stage::Optimize => self.front.optimize(cx, ir)?,
+            Stage::Select => {
+                self.front.select(cx, ir, machine)?;
+                frame::plan(cx, machine);
+            }
+            Stage::Improve if !machine.is_assigned => self.front.improve(cx, machine),
+            Stage::Coalesce => self.allocator.coalesce(cx, machine)?,
+            Stage::Spill => self.allocator.spill(cx, machine)?,
+            Stage::Assign => self.allocator.assign(cx, machine)?,
+            Stage::Frame | Stage::Combine | Stage::Layout | Stage::Emit if !machine.is_assigned => {
+                bail!("`{}` needs registers to be assigned", stage.name())
+            }
+            Stage::Frame => self.framer.run(cx, machine)?,
+            Stage::Combine => self.front.combine(cx, machine),
+            Stage::Layout => self.arranger.run(cx, machine),
+            Stage::Emit => {
+                self.emitter.emit(
+                    cx,
+                    machine,
+                    &mut self.harvest.code,
+                    self.job.request.product == Product::Assembly,
+                )?;
+            }
+            Stage::Improve | Stage::Object => {}
+        }
+        Ok(())
+    }
+
+    fn verify(&self, stage: Stage) -> Result<()> {
+        let result = match stage {
+            Stage::Read => return ir::verify(&self.ir),
+            Stage::Legalize | Stage::Optimize => ir::verify(&self.ir),
+            Stage::Emit => Ok(()),
+            _ => machine::verify(&self.machine, self.cx.target, self.cx.module),
+        };
+        result.map_err(|error| Error::new(format_args!("after `{}`: {}", stage.name(), error.message())))
+    }
+
+    fn text(&self, stage: Stage) -> String {
+        if stage < Stage::Select {
+            ir::print_function(self.cx.module, &self.ir)
+        } else {
+            machine::print(&self.machine, self.cx.target, self.cx.module)
+        }
+    }
+}
