@@ -25,6 +25,11 @@ macro_rules! attributes {
             pub fn numbered(number: u64) -> Option<Attribute> {
                 match number { $($number => Some($meaning),)* _ => None }
             }
+
+            #[inline]
+            pub fn named(name: &[u8]) -> Option<Attribute> {
+                match name { $($name => Some($meaning),)* _ => None }
+            }
         }
     };
 }
@@ -117,6 +122,14 @@ impl AttributeSet {
         Ok(())
     }
 
+    /// Adds the attributes of a function.
+    pub fn merge(&mut self, other: &AttributeSet) {
+        self.function |= other.function;
+        self.call |= other.call;
+        self.alignment = self.alignment.max(other.alignment);
+        self.refused = self.refused.or(other.refused);
+    }
+
     #[inline]
     fn passing(&self) -> Passing {
         let alignment = match (self.stack_alignment, self.natural_alignment, self.alignment) {
@@ -161,6 +174,11 @@ pub struct AttributeList {
 }
 
 impl AttributeList {
+    pub fn clear(&mut self) {
+        self.params.clear();
+        (self.flags, self.result, self.pointer_alignments, self.refused) = Default::default();
+    }
+
     pub fn set_function(&mut self, set: &AttributeSet) {
         (self.flags, self.refused) = (set.call, self.refused.or(set.refused));
     }

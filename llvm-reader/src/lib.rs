@@ -15,6 +15,7 @@ mod intrinsics;
 mod layout;
 pub mod limits;
 mod lower;
+mod text;
 mod types;
 
 use backend_core::{Result, bail, ir};
@@ -32,5 +33,5 @@ pub fn read(bytes: &[u8]) -> Result<(ir::Module, Box<dyn ir::Bodies + '_>)> {
             bail!("this is {what}, not LLVM IR; `clang -emit-llvm` writes IR");
         }
     }
-    bail!("this is not LLVM bitcode")
+    text::read(bytes)
 }

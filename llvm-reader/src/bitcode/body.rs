@@ -149,7 +149,7 @@ impl<'a> Body<'a> {
                     continue;
                 }
                 code::BUNDLE => {
-                    self.bundle = Some(numbered(&self.file.bundle_tags, fields.next()?, "operand bundle")?);
+                    self.bundle.get_or_insert(numbered(&self.file.bundle_tags, fields.next()?, "operand bundle")?);
                     continue;
                 }
                 _ if self.lower.is_closed() => bail!("an instruction follows the last block"),

@@ -216,6 +216,22 @@ impl<'a> Lower<'a> {
         if self.awaited.is_empty() { Ok(()) } else { self.arrive(self.slots.len() as u32 - 1) }
     }
 
+    #[inline(always)]
+    pub fn slot_mut(&mut self, slot: u32) -> &mut Slot {
+        if self.slots.len() <= slot as usize {
+            self.slots.resize(slot as usize + 32, Slot::UNDEFINED);
+        }
+        &mut self.slots[slot as usize]
+    }
+
+    #[inline(always)]
+    pub fn define(&mut self, slot: u32, operand: Operand) -> Result<()> {
+        if std::mem::replace(self.slot_mut(slot), operand.into()).ty != Ty::VOID {
+            bail!("this name is defined twice");
+        }
+        if self.awaited.is_empty() { Ok(()) } else { self.arrive(slot) }
+    }
+
     #[cold]
     fn arrive(&mut self, slot: u32) -> Result<()> {
         let Some(stand_in) = self.awaited.remove(&slot) else { return Ok(()) };
