@@ -48,7 +48,6 @@ counters! {
     SplitAroundCalls "split_around_calls" "Values kept in a register that the calls they cross, being rare, destroy.",
     Rematerialize "rematerialize" "Definitions repeated in place of a reload.",
     DropUnusedDefinition "drop_unused_definition" "Repeatable definitions whose register nothing reads.",
-    ShareParameterSlot "share_parameter_slot" "Arguments passed by being in the parameter's slot; part of `join_parameter`.",
     DropRedundantStore "drop_redundant_store" "Stores left out because the slot holds the value already.",
     HoistSpill "hoist_spill" "Values stored once, at their definition.",
     MergeSpills "merge_spills" "Values stored once, in a block that dominates their evictions.",

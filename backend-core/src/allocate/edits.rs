@@ -29,6 +29,8 @@ pub enum Action {
     Repeat {
         to: Reg,
     },
+    /// Tells the debugger that the value is no longer in a register.
+    Leave,
     /// Drops the instruction.
     Remove,
 }

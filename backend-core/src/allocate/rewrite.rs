@@ -2,7 +2,7 @@
 
 use super::edits::{Action, Edit, Edits};
 use super::slots::{Slots, Storage, is_needless};
-use super::values::{Position, Values};
+use super::values::{Position, Traits, Values};
 use crate::Context;
 use crate::graph::Graph;
 use crate::ids::{IdVec, Span};
@@ -65,7 +65,7 @@ impl Rewriter<'_, '_> {
         for code in &edits.edges {
             let own = &edits.on_edges[code.edits];
             let to = self.function.edges[code.edge as usize].to;
-            if own.iter().all(|edit| is_needless(edit, self.values)) {
+            if own.iter().all(|edit| edit.action == Action::Leave || is_needless(edit, self.values)) {
                 continue;
             }
             let terminator = self.function.terminator(code.from);
@@ -137,8 +137,13 @@ impl Rewriter<'_, '_> {
         let place = match edit.action {
             Action::Remove => return,
             Action::Evict { .. } if is_needless(edit, self.values) => return,
-            Action::Evict { from } => self.store(read(vreg, from), vreg),
-            Action::Store { from, owner } => self.store(read(vreg, from), owner),
+            Action::Evict { from } => return self.store(read(vreg, from), vreg),
+            Action::Store { from, owner } => return self.store(read(vreg, from), owner),
+            Action::Leave if !self.values.of[vreg].is(Traits::RELOADED) => return self.track_debug_value(vreg, &[]),
+            Action::Leave => match self.slots.storage(self.values, vreg) {
+                Storage::Slot(slot) => Operand::in_slot(slot, 0),
+                Storage::Reg(reg, keeper) => debug_place(keeper, reg),
+            },
             Action::Copy { to, into, from } => {
                 self.cx.stats.add(Counter::Copies, 1);
                 self.function.emit(Opcode::COPY, &[write(into, to), read(vreg, from)]);
@@ -167,21 +172,18 @@ impl Rewriter<'_, '_> {
             }
         };
         if self.values.has_debug_values {
-            self.track_debug_value(vreg, place);
+            self.track_debug_value(vreg, &[place]);
         }
     }
 
-    /// Returns where the value then is.
-    fn store(&mut self, from: Operand, owner: VReg) -> Operand {
+    fn store(&mut self, from: Operand, owner: VReg) {
         match self.slots.storage(self.values, owner) {
             Storage::Slot(slot) => {
                 self.cx.stats.add(Counter::Spills, 1);
                 self.function.emit(Opcode::SPILL, &[from, Operand::in_slot(slot, 0)]);
-                Operand::in_slot(slot, 0)
             }
             Storage::Reg(reg, keeper) => {
                 self.function.emit(Opcode::COPY, &[Operand { reg, ..Operand::defining(keeper) }, from]);
-                debug_place(keeper, reg)
             }
         }
     }
@@ -198,10 +200,11 @@ impl Rewriter<'_, '_> {
         }
     }
 
-    fn track_debug_value(&mut self, vreg: VReg, place: Operand) {
+    fn track_debug_value(&mut self, vreg: VReg, place: &[Operand]) {
         for &variable in self.variables.by_value.get(&vreg).into_iter().flatten() {
             if self.cx.apply(Counter::TrackDebugValue) {
-                self.function.emit(Opcode::DEBUG_VALUE, &[Operand::number(variable), place]);
+                self.function.emit(Opcode::DEBUG_VALUE, &[Operand::number(variable)]);
+                place.iter().for_each(|&place| self.function.extend_last(place));
             }
         }
     }

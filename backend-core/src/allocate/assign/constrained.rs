@@ -11,6 +11,9 @@ use crate::target::{Clobbers, Opcode, OpcodeFlags, Reg};
 use crate::{Error, Result};
 use std::cmp::Reverse;
 
+/// How many registers a search for room may try for one instruction.
+const MOST_TRIES: u32 = 1 << 20;
+
 /// The units that an instruction's operands have taken.
 #[derive(Clone, Copy, Default)]
 struct Claims<const W: usize> {
@@ -35,11 +38,7 @@ impl<const W: usize> Walk<'_, '_, W> {
         }
         let inst = self.function.insts[index];
         let is_gathering = self.is_gathering(inst);
-        let claims = if is_gathering {
-            self.place_gathering(inst)
-        } else {
-            self.place(inst, false).or_else(|| self.place(inst, true))
-        };
+        let claims = if is_gathering { self.place_gathering(inst) } else { self.place(inst) };
         let name = self.cx.target.opcode(inst.opcode).name;
         let claims =
             claims.ok_or_else(|| Error::unsupported(format_args!("`{name}`: its operands fit no registers")))?;
@@ -110,28 +109,58 @@ impl<const W: usize> Walk<'_, '_, W> {
         self.choose(vreg, (class.usable & open).preferring(class.allowed), vacant, hint)
     }
 
-    /// Sets the register of each operand. Values stay where they are if they can, unless they are `packed`: then the
-    /// operands that are hardest to fit take the first registers that do.
-    fn place(&mut self, inst: Inst, packed: bool) -> Option<Claims<W>> {
-        let mut claims = self.place_fixed(inst);
-        let mut open = std::mem::take(&mut self.buffers.open_operands);
-        if open.len() > 1 {
-            open.sort_by_key(|&index| {
-                let operand = &self.function.operands[index];
-                let class = self.class(operand.vreg());
-                let rank = match operand.kind {
-                    _ if operand.flags.contains(OperandFlags::TIED) => 0,
-                    Kind::Use if self.reg_of(operand.vreg()).is_some() => 1,
-                    Kind::Use => 2,
-                    _ if operand.flags.contains(OperandFlags::EARLY) => 3,
-                    _ => 4,
-                };
-                if packed { (Reverse(class.width), class.usable.len(), rank) } else { (Reverse(0), 0, rank) }
-            });
+    /// Sets the register of each operand. Values stay where they are, unless the others then fit nowhere.
+    fn place(&mut self, inst: Inst) -> Option<Claims<W>> {
+        let fixed = self.place_fixed(inst);
+        if self.buffers.open_operands.is_empty() {
+            return Some(fixed);
         }
-        let fits = open.iter().all(|&index| self.place_open(inst, index, packed, &mut claims).is_some());
+        let mut open = std::mem::take(&mut self.buffers.open_operands);
+        open.sort_by_key(|&index| {
+            let operand = &self.function.operands[index];
+            match operand.kind {
+                _ if operand.flags.contains(OperandFlags::TIED) => 0,
+                Kind::Use if self.reg_of(operand.vreg()).is_some() => 1,
+                Kind::Use => 2,
+                _ if operand.flags.contains(OperandFlags::EARLY) => 3,
+                _ => 4,
+            }
+        });
+        let placed = open.iter().try_fold(fixed, |claims, &index| self.place_open(inst, index, claims));
+        let placed = placed.or_else(|| {
+            open.iter().for_each(|&index| self.function.operands[index].reg = Reg::NONE);
+            open.sort_by_key(|&index| {
+                let width = self.class(self.function.operands[index].vreg()).width;
+                self.open_registers(inst, index, &fixed).len() / u32::from(width)
+            });
+            let mut tries = MOST_TRIES;
+            self.pack(inst, &open, fixed, &mut tries)
+        });
         self.buffers.open_operands = open;
-        fits.then_some(claims)
+        placed
+    }
+
+    /// Searches for any way to fit the `open` operands. It goes no deeper than there are registers.
+    fn pack(&mut self, inst: Inst, open: &[usize], claims: Claims<W>, tries: &mut u32) -> Option<Claims<W>> {
+        let mut rest = open.iter();
+        let index = loop {
+            let Some(&index) = rest.next() else { return Some(claims) };
+            match self.shared_register(inst, index) {
+                Some(reg) => self.function.operands[index].reg = reg,
+                None => break index,
+            }
+        };
+        let candidates = self.open_registers(inst, index, &claims);
+        let allowed = self.class(self.function.operands[index].vreg()).allowed;
+        for reg in (candidates & allowed).iter().chain((candidates & !allowed).iter()) {
+            *tries = tries.checked_sub(1)?;
+            let claims = self.take(inst, index, reg, claims);
+            if let Some(packed) = self.pack(inst, rest.as_slice(), claims, tries) {
+                return Some(packed);
+            }
+        }
+        open.iter().for_each(|&index| self.function.operands[index].reg = Reg::NONE);
+        None
     }
 
     /// Also lists the operands that are left open; a tied pair by its use.
@@ -194,49 +223,66 @@ impl<const W: usize> Walk<'_, '_, W> {
         }
     }
 
-    fn place_open(&mut self, inst: Inst, index: usize, packed: bool, claims: &mut Claims<W>) -> Option<()> {
-        let operand = self.function.operands[index];
-        let (vreg, class) = (operand.vreg(), self.class(operand.vreg()));
-        let tied = self.tied_definition(inst, index);
-        let is_read = operand.kind == Kind::Use && tied.is_none();
-        let is_late = operand.kind == Kind::Def && !operand.flags.contains(OperandFlags::EARLY);
-        let closed = match operand.kind {
-            _ if is_read => claims.before,
-            _ if is_late => claims.after,
-            Kind::Def => claims.before | claims.after | claims.clobbered | claims.partly_clobbered,
-            _ => claims.before | claims.after,
+    /// Claims `reg` for an open operand, and for the definition that it is tied to.
+    fn take(&mut self, inst: Inst, index: usize, reg: Reg, mut claims: Claims<W>) -> Claims<W> {
+        self.claim(index, reg, &mut claims);
+        if let Some(def) = self.tied_definition(inst, index) {
+            self.claim(def, reg, &mut claims);
+        }
+        claims
+    }
+
+    #[inline]
+    fn open_registers(&self, inst: Inst, index: usize, claims: &Claims<W>) -> Units<W> {
+        let operand = &self.function.operands[index];
+        let class = self.class(operand.vreg());
+        let closed = match (operand.kind, self.tied_definition(inst, index)) {
+            (_, Some(def)) => {
+                let usable = class.usable & self.class(self.function.operands[def].vreg()).usable;
+                return usable & (!(claims.before | claims.after)).starts(class.width);
+            }
+            (Kind::Use, _) => claims.before,
+            _ if !operand.flags.contains(OperandFlags::EARLY) => claims.after,
+            _ => claims.before | claims.after | claims.clobbered | claims.partly_clobbered,
         };
-        let owner = tied.map_or(vreg, |def| self.function.operands[def].vreg());
-        let open = (!closed).starts(class.width) & class.usable & self.class(owner).usable;
+        class.usable & (!closed).starts(class.width)
+    }
+
+    fn place_open(&mut self, inst: Inst, index: usize, claims: Claims<W>) -> Option<Claims<W>> {
+        let operand = self.function.operands[index];
+        let (vreg, open) = (operand.vreg(), self.open_registers(inst, index, &claims));
+        let tied = self.tied_definition(inst, index);
         let current = self.reg_of(vreg).filter(|_| operand.kind == Kind::Use);
-        let reg = if is_read && !packed && current.is_some_and(|reg| open.contains(reg)) {
+        let reg = if tied.is_none() && current.is_some_and(|reg| open.contains(reg)) {
             current
-        } else if let Some(shared) = self.shared_register(inst, vreg).filter(|_| is_read) {
+        } else if let Some(shared) = self.shared_register(inst, index) {
             Some(shared)
-        } else if packed {
-            open.first()
-        } else if is_late {
+        } else if operand.kind == Kind::Def && !operand.flags.contains(OperandFlags::EARLY) {
             self.choose_anywhere(vreg, open, !self.occupied | claims.dying, self.source_of(inst, index))
         } else {
+            let owner = tied.map_or(vreg, |def| self.function.operands[def].vreg());
             let own = current.map_or(Units::EMPTY, |reg| self.span(vreg, reg) & claims.dying);
             self.choose_anywhere(owner, open, !self.occupied | own, current.unwrap_or(Reg::NONE))
         }?;
-        self.claim(index, reg, claims);
-        if let Some(def) = tied {
-            self.claim(def, reg, claims);
-        }
-        Some(())
+        Some(self.take(inst, index, reg, claims))
     }
 
-    /// A register in which the instruction reads `vreg` already, and which it does not write early.
-    fn shared_register(&self, inst: Inst, vreg: VReg) -> Option<Reg> {
+    /// For a use that is not tied, a register in which the instruction reads the value already and which it does not
+    /// write early.
+    fn shared_register(&self, inst: Inst, index: usize) -> Option<Reg> {
         let operands = &self.function.operands;
-        let is_kept = |index| {
-            self.tied_definition(inst, index).is_none_or(|def| !operands[def].flags.contains(OperandFlags::EARLY))
-        };
-        let reads = |&index: &usize| operands[index].kind == Kind::Use && operands[index].vreg() == vreg;
-        let regs = inst.operands.range().filter(reads).filter(|&index| is_kept(index)).map(|index| operands[index].reg);
-        regs.into_iter().find(|&reg| self.class(vreg).usable.contains(reg))
+        let vreg = operands[index].vreg();
+        if operands[index].kind != Kind::Use || self.tied_definition(inst, index).is_some() {
+            return None;
+        }
+        let is_early = |def: usize| operands[def].flags.contains(OperandFlags::EARLY);
+        let reads = |&other: &usize| operands[other].kind == Kind::Use && operands[other].vreg() == vreg;
+        let kept = inst
+            .operands
+            .range()
+            .filter(reads)
+            .filter(|&other| !self.tied_definition(inst, other).is_some_and(is_early));
+        kept.map(|other| operands[other].reg).find(|&reg| self.class(vreg).usable.contains(reg))
     }
 
     /// For what a `COPY` or a `SPLIT` defines, the register that it comes from.
@@ -254,7 +300,7 @@ impl<const W: usize> Walk<'_, '_, W> {
     /// The units in which `vreg` would not outlive the instruction.
     fn lost_for(&self, vreg: VReg, inst: Inst, claims: &Claims<W>) -> Units<W> {
         let mut lost = claims.after | claims.clobbered;
-        if claims.partly_clobbered.meets(self.class(vreg).usable) {
+        if !claims.partly_clobbered.is_empty() {
             for operand in self.function.operands_of(inst).iter().filter(|operand| operand.kind == Kind::Clobbers) {
                 lost |= self.class(vreg).destroyed_by(&self.function.clobbers[operand.id as usize]);
             }

@@ -108,7 +108,7 @@ impl<const W: usize> Walk<'_, '_, W> {
             self.pass(arg, param, Place::Slot(param));
             return true;
         }
-        self.cx.stats.add(Counter::ShareParameterSlot, 1);
+
         self.note_reloaded(arg);
         if let Some(reg) = self.reg_of(arg) {
             self.evict(self.held_in(reg));

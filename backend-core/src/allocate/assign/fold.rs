@@ -102,7 +102,8 @@ impl<const W: usize> Walk<'_, '_, W> {
             return;
         }
         let value = self.value(vreg);
-        if let Some(reg) = self.reg_of(vreg) {
+        let may_be_dropped = value.is(Traits::REPEATABLE) && !value.is(Traits::READ);
+        if let Some(reg) = self.reg_of(vreg).filter(|_| !may_be_dropped) {
             self.function.operands[place].reg = reg;
         } else if value.is(Traits::RELOADED) && value.defined < self.at && self.at < value.end {
             self.function.operands[place] = Operand::in_slot(Slot(vreg.0), 0);

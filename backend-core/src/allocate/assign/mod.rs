@@ -301,6 +301,9 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
         {
             self.edit(vreg, Action::Evict { from: reg });
         }
+        if self.values.has_debug_values {
+            self.edit(vreg, Action::Leave);
+        }
     }
 
     #[inline]

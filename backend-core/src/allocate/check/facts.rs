@@ -32,7 +32,7 @@ pub struct Facts(BTreeMap<(Location, Lane), u32>);
 
 impl Facts {
     pub fn bytes(&self, location: Location, lane: Lane) -> u32 {
-        let known = self.0.get(&(location, lane)).or_else(|| self.0.get(&(Location::Anywhere, lane)));
+        let known = self.0.get(&(location, lane)).max(self.0.get(&(Location::Anywhere, lane)));
         known.copied().unwrap_or(0)
     }
 
@@ -66,9 +66,8 @@ impl Facts {
     /// What is true on both ways in.
     pub fn meet(&self, other: &Facts) -> Facts {
         let mut both = Facts::default();
-        for (one, two) in [(self, other), (other, self)] {
-            one.all()
-                .for_each(|(location, lane, bytes)| both.add(location, lane, bytes.min(two.bytes(location, lane))));
+        for (location, lane, _) in self.all().chain(other.all()) {
+            both.add(location, lane, self.bytes(location, lane).min(other.bytes(location, lane)));
         }
         both
     }
