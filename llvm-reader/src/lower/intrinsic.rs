@@ -3,8 +3,14 @@
 use super::{CallSite, Lower, Operand};
 use crate::intrinsics::Intrinsic;
 use crate::types::Ty;
-use backend_core::ir::{Access, Build, CallFlags, Inst, IntCondition, Op, Promises, SymbolId, Type, Value};
+use backend_core::ir::{Access, Build, CallFlags, Inst, Op, Promises, SymbolId, Type, Value};
 use backend_core::{Error, Result, bail};
+
+// LLVM's numbers for these predicates.
+const UNSIGNED_GREATER: u64 = 34;
+const UNSIGNED_LESS: u64 = 36;
+const SIGNED_GREATER: u64 = 38;
+const SIGNED_LESS: u64 = 40;
 
 pub(super) fn wrong_arguments() -> Error {
     Error::new("its arguments are not those of the intrinsic")
@@ -77,8 +83,10 @@ impl Lower<'_> {
             (WithOverflow(op, test), &[a, b]) => {
                 let none = Promises::empty();
                 let result = self.operation(op, &[a, b], a.ty, 0, none)?;
-                let condition = if test == Op::Icmp { IntCondition::Ult.into() } else { 0 };
-                let overflows = self.operation(test, &[a, b], Ty::of(a.ty.ir.with_lane(Type::I1)), condition, none)?;
+                let overflows = match test {
+                    Op::Icmp => self.compare(UNSIGNED_LESS, a, b.value, none)?.value,
+                    _ => self.operation(test, &[a, b], Ty::of(a.ty.ir.with_lane(Type::I1)), 0, none)?,
+                };
                 return self.pair(ty, [result, overflows]);
             }
             (ObjectSize, &[_, wants_least, ..]) if ty.is_int() => {
@@ -95,10 +103,13 @@ impl Lower<'_> {
             }
             (PointerMask, &[address, mask]) => self.operation(Op::And, &[address, mask], ty, 0, Promises::empty())?,
             (ThreeWay { is_signed }, &[a, b]) if a.ty == b.ty && ty.is_int() && ty.ir.lane_bits() > 1 => {
-                let [greater, less] = if is_signed { [38, 40] } else { [34, 36] }.map(|predicate| {
-                    let holds = self.compare(predicate, a, b.value, Promises::empty())?;
-                    self.checked(Inst::new(Op::Zext, ty.ir, [holds.value]))
-                });
+                let [greater, less] =
+                    if is_signed { [SIGNED_GREATER, SIGNED_LESS] } else { [UNSIGNED_GREATER, UNSIGNED_LESS] }.map(
+                        |predicate| {
+                            let holds = self.compare(predicate, a, b.value, Promises::empty())?;
+                            self.checked(Inst::new(Op::Zext, ty.ir, [holds.value]))
+                        },
+                    );
                 self.function.sub(greater?, less?)
             }
             (LoadRelative, &[base, offset])

@@ -195,7 +195,7 @@ impl Parser<'_, '_> {
                     // LLVM takes a group that is never defined for an empty one.
                     let Some((group, id)) = self.names.groups.get(&number) else { continue };
                     set.merge(group);
-                    extras.iter_mut().for_each(|extras| extras.groups.push(*id));
+                    extras.iter_mut().for_each(|extras| extras.groups.extend(id.is_some().then_some(*id)));
                 }
                 b'"' => {
                     let mut after = *self.text;

@@ -1,0 +1,1 @@
+target datalayout = "E-i64:64"

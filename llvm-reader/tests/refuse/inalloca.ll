@@ -1,0 +1,3 @@
+define void @f(ptr inalloca(i8) %p) {
+  ret void
+}
