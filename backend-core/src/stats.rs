@@ -68,7 +68,7 @@ counters! {
     PairSaves "pair_saves" "Pairs of callee-saved registers stored by one instruction.",
     PushFrame "push_frame" "Frames whose locals are allocated by the store of the first saved registers.",
     OmitFrame "omit_frame" "Leaves that got no frame record.",
-    SinkCopies "sink_copies" "Copies to callee-saved registers moved off the paths that need no frame.",
+    RenameUnframed "rename_unframed" "Callee-saved registers replaced by others on the paths that need no frame.",
     ShrinkWrap "shrink_wrap" "Prologues moved off the paths that need no frame.",
     Scavenge "scavenge" "Offsets out of reach that went through a free register.",
     EmergencySlots "emergency_slots" "Frames with a slot to free a register for offsets out of reach.",

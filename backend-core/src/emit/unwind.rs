@@ -74,7 +74,7 @@ pub fn encode_rule(out: &mut Vec<u8>, advance: u32, rule: Rule) {
 
 #[derive(Default)]
 pub struct Rows {
-    /// The row where each block starts, in the function's `operands`.
+    /// The row where each block starts, in the function's `operands`; empty for one that is never reached.
     pub at_start: IdVec<Block, Span>,
     work: Vec<Block>,
 }
@@ -83,24 +83,16 @@ impl Rows {
     pub fn compute(&mut self, target: &Target, function: &mut Function) {
         let initial = [target.unit(target.frame.stack_pointer).dwarf.into(), target.frame.call_pushes.into()];
         let initial = Span::push(&mut function.operands, initial.map(Operand::number));
-        let last_row =
-            |block| function.body(block).iter().rfind(|inst| inst.opcode == Opcode::UNWIND).map(|inst| inst.operands);
-        // A prologue in the entry is the only one, and then every epilogue leaves the function.
-        let framed = last_row(Block::ENTRY);
-        self.at_start.reset(function.blocks.len(), framed.unwrap_or(initial));
+        self.at_start.reset(function.blocks.len(), Span::default());
         self.at_start[Block::ENTRY] = initial;
-        if framed.is_some() {
-            return;
-        }
-        // Otherwise the frame reaches from each prologue as far as the epilogues.
-        self.work.extend(&function.layout);
+        self.work.push(Block::ENTRY);
         while let Some(block) = self.work.pop() {
-            let row = last_row(block).unwrap_or(self.at_start[block]);
-            if function.operands[row] != function.operands[initial] {
-                for edge in function.edges_of(block) {
-                    if std::mem::replace(&mut self.at_start[edge.to], row) == initial {
-                        self.work.push(edge.to);
-                    }
+            let last = function.body(block).iter().rfind(|inst| inst.opcode == Opcode::UNWIND);
+            let row = last.map_or(self.at_start[block], |inst| inst.operands);
+            for edge in function.edges_of(block) {
+                if self.at_start[edge.to].is_empty() {
+                    self.at_start[edge.to] = row;
+                    self.work.push(edge.to);
                 }
             }
         }

@@ -119,7 +119,7 @@ impl<'a, S: Sink> Walk<'a, S> {
 
     #[inline]
     fn enter_row(&mut self, function: &Function, row: Span) {
-        if self.unwinds && row != self.row {
+        if row != self.row && self.unwinds && !row.is_empty() {
             Rule::between(&function.operands[self.row], &function.operands[row], |rule| self.sink.rule(rule));
             self.row = row;
         }

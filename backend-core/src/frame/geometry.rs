@@ -123,6 +123,7 @@ impl Geometry {
                 self.saving_depth = self.depth;
             }
         }
+        usage.guests.iter().for_each(|&(guest, host)| self.offsets[guest] = self.offsets[host]);
         self.frame_pointer = has_record.then(|| self.saves[0].depth + i64::from(shape.record_offset));
         Ok(())
     }
@@ -138,6 +139,7 @@ impl Geometry {
             match slot.kind {
                 SlotKind::Fixed(offset) => top = top.max(-i64::from(offset)),
                 SlotKind::Outgoing => self.outgoing = self.outgoing.max(slot.bytes as i64),
+                _ if usage.weights[id] < 0.0 => {}
                 _ if usage.weights[id] == 0.0 && cx.apply(Counter::DropDeadSlots) => {}
                 kind => {
                     self.order.push(id);

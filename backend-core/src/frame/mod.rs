@@ -5,12 +5,15 @@
 //! slot in an encoded one. It costs one pass to see what is used and one to rewrite.
 
 mod geometry;
+mod lifetimes;
+mod liveness;
 mod prologue;
 mod rewrite;
+mod shrink_wrap;
 mod usage;
 
 use crate::ir::FunctionFlags;
-use crate::machine::{FrameFlags, Function, Operand, SlotData, SlotKind};
+use crate::machine::{FrameFlags, Function, Operand, SlotKind};
 use crate::stats::Counter;
 use crate::target::{Reg, Sequence, Target};
 use crate::{Context, Error, Result};
@@ -84,6 +87,8 @@ pub fn plan(cx: &Context, function: &mut Function) {
 pub struct Framer {
     usage: Usage,
     geometry: Geometry,
+    lifetimes: lifetimes::Lifetimes,
+    wrapper: shrink_wrap::Wrapper,
     buffers: rewrite::Buffers,
 }
 
@@ -94,21 +99,20 @@ impl Framer {
         }
         function.frame.flags |= FrameFlags::LAID_OUT;
         self.usage.compute(cx.target, function);
-        let stats = self.usage.free_register(cx.target, function).is_none().then(|| cx.stats.clone());
-        loop {
-            self.geometry.compute(cx, function, &self.usage)?;
-            if Rewrite::new(cx, function, &self.usage, &self.geometry, &mut self.buffers).run()? == Outcome::Done {
-                return Ok(());
-            }
-            if let Some(stats) = &stats {
-                cx.stats = stats.clone();
-            }
-            cx.stats.add(Counter::EmergencySlots, 1);
-            let class = cx.target.class(cx.target.pointer_class);
-            let slot = SlotData { kind: SlotKind::Spill, bytes: class.bytes.into(), alignment: class.alignment };
-            self.usage.emergency = function.frame.slots.add(slot);
-            self.usage.weights.push(f32::INFINITY);
+        if cx.optimize {
+            self.lifetimes.share_locals(cx, function, &mut self.usage);
         }
+        self.geometry.compute(cx, function, &self.usage)?;
+        let region = self.wrapper.shrink_wrap(cx, function, &self.geometry, &mut self.usage);
+        while Rewrite::new(cx, function, &self.usage, &self.geometry, &mut self.buffers).run(region)? != Outcome::Done {
+            cx.stats.add(Counter::EmergencySlots, 1);
+            self.usage.add_emergency_slot(cx.target, function);
+            // What shaped the frame has been counted once already.
+            let stats = cx.stats.clone();
+            self.geometry.compute(cx, function, &self.usage)?;
+            cx.stats = stats;
+        }
+        Ok(())
     }
 }
 

@@ -4,10 +4,11 @@
 
 use super::geometry::Geometry;
 use super::prologue::Builder;
+use super::shrink_wrap::Region;
 use super::usage::{Usage, units};
 use super::{add_any_offset, offset_operands, require};
 use crate::ids::Span;
-use crate::machine::{Block, Function, Inst, Kind, Operand, Operands, Slot};
+use crate::machine::{Block, Function, Inst, Kind, Operand, OperandFlags, Operands, Slot};
 use crate::stats::Counter;
 use crate::target::{Class, ClassId, Form, Opcode, OpcodeFlags, OperandInfo, Reg, Sequence, Target};
 use crate::{Context, Error, Result, bail};
@@ -57,11 +58,11 @@ impl<'a, 'c> Rewrite<'a, 'c> {
         Rewrite { cx, target, function, usage, geometry, buffers, rest, outcome: Outcome::Done }
     }
 
-    pub fn run(mut self) -> Result<Outcome> {
+    pub fn run(mut self, region: &Region) -> Result<Outcome> {
         self.buffers.bodies.clear();
         for position in 0..self.function.layout.len() {
             let start = self.function.insts.len();
-            self.block(self.function.layout[position])?;
+            self.block(self.function.layout[position], region)?;
             self.buffers.bodies.push(Span::new(start, self.function.insts.len()));
         }
         if self.outcome == Outcome::Done {
@@ -72,24 +73,22 @@ impl<'a, 'c> Rewrite<'a, 'c> {
         Ok(self.outcome)
     }
 
-    fn block(&mut self, block: Block) -> Result<()> {
-        let has_frame = self.geometry.has_frame(self.target);
-        self.rest = self.function.blocks[block].body;
-        if has_frame && block == Block::ENTRY {
-            self.function.location = self.function.insts[self.rest.start as usize].location;
+    fn block(&mut self, block: Block, region: &Region) -> Result<()> {
+        let (body, last) = (self.function.blocks[block].body, self.function.terminator(block));
+        if block == region.start {
+            self.function.location = self.function.insts[body.start as usize].location;
             Builder::prologue(self.target, self.function, self.geometry)?;
         }
-        for index in self.rest.range() {
-            let inst = self.function.insts[index];
-            self.rest.start = index as u32;
-            if self.rest.len() == 1 && has_frame && self.target.opcode(inst.opcode).flags.contains(OpcodeFlags::RETURNS)
-            {
-                self.function.location = inst.location;
-                Builder::epilogue(self.target, self.function, self.geometry)?;
-            }
-            self.inst(inst)?;
+        self.rest = body;
+        while self.rest.len() > 1 {
+            self.inst(self.function.insts[self.rest.start as usize])?;
+            self.rest.start += 1;
         }
-        Ok(())
+        if region.ends_in(block, self.target.opcode(last.opcode).flags.contains(OpcodeFlags::RETURNS)) {
+            self.function.location = last.location;
+            Builder::epilogue(self.target, self.function, self.geometry)?;
+        }
+        self.inst(last)
     }
 
     #[inline]
@@ -283,13 +282,11 @@ impl<'a, 'c> Rewrite<'a, 'c> {
                 })
             };
             // The instruction at hand may write a register while it still needs the address.
-            let is_early = || {
-                index == 0
-                    && self.function.operands_of(inst).iter().filter(|own| own.kind == Kind::Def).any(|own| {
-                        own.flags.contains(crate::machine::OperandFlags::EARLY)
-                            || units(self.target, self.function, own).count() > 1
-                    })
+            let writes_early = |own: &Operand| {
+                own.kind == Kind::Def
+                    && (own.flags.contains(OperandFlags::EARLY) || units(self.target, self.function, own).count() > 1)
             };
+            let is_early = || index == 0 && self.function.operands_of(inst).iter().any(writes_early);
             if has(Kind::Use) {
                 Some(Kind::Use)
             } else {

@@ -1,7 +1,7 @@
 //! Which registers and slots an allocated function uses.
 
 use crate::ids::IdVec;
-use crate::machine::{FrameFlags, Function, Inst, Kind, Operand, Slot};
+use crate::machine::{FrameFlags, Function, Inst, Kind, Operand, Slot, SlotData, SlotKind};
 use crate::target::{ClassId, Opcode, Reg, RegSet, Target};
 
 #[derive(Default)]
@@ -10,8 +10,10 @@ pub struct Usage {
     pub written: RegSet,
     /// The units that an operand reads.
     pub read: RegSet,
-    /// How often each slot is accessed; 0 for never.
+    /// How often each slot is accessed: 0 for never, and less for one of the `guests`.
     pub weights: IdVec<Slot, f32>,
+    /// Locals that lie in the memory of another, and that other. Their weights are part of its own.
+    pub guests: Vec<(Slot, Slot)>,
     /// Where a register is put aside when none is free.
     pub emergency: Slot,
 }
@@ -33,6 +35,7 @@ impl Usage {
     pub fn compute(&mut self, target: &Target, function: &Function) {
         (self.written, self.read, self.emergency) = (RegSet::EMPTY, RegSet::EMPTY, Slot::NONE);
         self.weights.reset(function.frame.slots.len(), 0.0);
+        self.guests.clear();
         let has_tuples = target.classes.iter().any(|class| class.width > 1);
         for &block in &function.layout {
             let weight = function.blocks[block].frequency.clamp(1e-6, 1e12);
@@ -54,6 +57,13 @@ impl Usage {
                 }
             }
         }
+    }
+
+    pub fn add_emergency_slot(&mut self, target: &Target, function: &mut Function) {
+        let class = target.class(target.pointer_class);
+        let slot = SlotData { kind: SlotKind::Spill, bytes: class.bytes.into(), alignment: class.alignment };
+        self.emergency = function.frame.slots.add(slot);
+        self.weights.push(f32::INFINITY);
     }
 
     /// Whether the function changes what `reg` holds as a value of `class`.
