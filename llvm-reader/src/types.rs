@@ -264,7 +264,8 @@ impl Types {
 
     #[inline]
     pub fn size(&self, ty: Ty) -> Result<u64> {
-        Ok(self.extent(ty)?.0)
+        // Optimized code does nearly all its address arithmetic in bytes.
+        if ty == Ty::of(Type::I8) { Ok(1) } else { Ok(self.extent(ty)?.0) }
     }
 
     pub fn scalars(&self, ty: Ty) -> u32 {

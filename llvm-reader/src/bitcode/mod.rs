@@ -1,5 +1,6 @@
 //! Parses bitcode. The module is read once, stepping over bodies and metadata, whose places are kept.
 
+mod bits;
 mod body;
 mod call;
 mod constants;

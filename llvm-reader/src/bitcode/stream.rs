@@ -1,93 +1,14 @@
 //! The bitstream container: blocks, abbreviations and records.
 
+use super::bits::{Bits, Field, VBR6, WINDOW};
 use backend_core::{Error, Result, bail};
 
 const BLOCK_INFO: u32 = 0;
-const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
 
-/// A position in bits. Past the end there are zeros, which end a block, where the position is checked.
-#[derive(Clone, Copy)]
-struct Bits<'a> {
-    bytes: &'a [u8],
-    position: usize,
-}
-
-impl Bits<'_> {
-    /// At least the next 57 bits.
-    #[inline(always)]
-    fn peek(&self) -> u64 {
-        let start = self.position / 8;
-        let word = match self.bytes.get(start..start + 8).and_then(|bytes| bytes.first_chunk()) {
-            Some(word) => u64::from_le_bytes(*word),
-            None => last_word(self.bytes, start),
-        };
-        word >> (self.position % 8)
-    }
-
-    #[inline(always)]
-    fn read(&mut self, field: Field) -> u64 {
-        let word = self.peek();
-        self.position += field.width as usize;
-        let first = word & u64::from(field.mask);
-        if first & u64::from(field.more) == 0 {
-            return first | field.literal;
-        }
-        // Most numbers that need more than one chunk need two.
-        let (more, second) = (u64::from(field.more), word >> field.width & u64::from(field.mask));
-        if second & more == 0 && field.width <= 28 {
-            self.position += field.width as usize;
-            return first ^ more | second << (field.width - 1);
-        }
-        let value;
-        (value, self.position) = read_rest(self.bytes, self.position, field, first ^ more);
-        value
-    }
-
-    fn align(&mut self) {
-        self.position = self.position.next_multiple_of(32);
-    }
-}
-
-#[cold]
-fn last_word(bytes: &[u8], start: usize) -> u64 {
-    bytes.get(start..).unwrap_or(&[]).iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
-}
-
-#[inline(never)]
-fn read_rest(bytes: &[u8], mut position: usize, field: Field, mut value: u64) -> (u64, usize) {
-    for shift in (field.width - 1..64).step_by(field.width as usize - 1) {
-        let chunk = Bits { bytes, position }.peek() & u64::from(field.mask);
-        position += field.width as usize;
-        value |= (chunk & !u64::from(field.more)) << shift;
-        if chunk & u64::from(field.more) == 0 {
-            break;
-        }
-    }
-    (value, position)
-}
-
-/// A literal, a fixed field or a variable one, in a form that reads all three alike.
-#[derive(Clone, Copy)]
-struct Field {
-    literal: u64,
-    width: u32,
-    mask: u32,
-    /// The bit that says that another chunk follows.
-    more: u32,
-    is_char6: bool,
-}
-
-impl Field {
-    const fn fixed(width: u32) -> Field {
-        Field { literal: 0, width, mask: ((1u64 << width) - 1) as u32, more: 0, is_char6: false }
-    }
-
-    const fn variable(width: u32) -> Field {
-        Field { more: ((1u64 << width) >> 1) as u32, ..Field::fixed(width) }
-    }
-}
-
-const VBR6: Field = Field::variable(6);
+const END_BLOCK: u64 = 0;
+const ENTER_BLOCK: u64 = 1;
+const DEFINE_ABBREVIATION: u64 = 2;
+const UNABBREVIATED: u64 = 3;
 
 #[derive(Clone, Copy)]
 enum Tail {
@@ -101,7 +22,8 @@ pub struct Abbreviation {
     /// The first is the record's code.
     fields: Vec<Field>,
     tail: Tail,
-    has_char6: bool,
+    /// The code, if it is a literal and the other fields are plain numbers.
+    quick_code: Option<u32>,
 }
 
 /// The abbreviations that each kind of block starts with.
@@ -156,7 +78,7 @@ pub enum Entry {
 pub struct Stream<'a> {
     bits: Bits<'a>,
     block: BlockSpan,
-    id_field: Field,
+    id_mask: u64,
     abbreviations: Vec<Abbreviation>,
     /// How many of the abbreviations come from the block info.
     inherited: usize,
@@ -173,10 +95,10 @@ impl<'a> Stream<'a> {
         Stream {
             bits: Bits { bytes, position: block.start },
             block,
-            id_field: Field::fixed(block.width),
+            id_mask: (1 << block.width) - 1,
             inherited: abbreviations.len(),
+            buffer: vec![0; abbreviations.iter().map(|known| known.fields.len()).fold(64, usize::max)],
             abbreviations,
-            buffer: vec![0; 64],
             length: 1,
             blob: &[],
             nested: block,
@@ -185,7 +107,7 @@ impl<'a> Stream<'a> {
 
     /// Starts on another block of the same kind.
     pub fn restart(&mut self, block: BlockSpan) {
-        (self.block, self.bits.position, self.id_field) = (block, block.start, Field::fixed(block.width));
+        (self.block, self.bits.position, self.id_mask) = (block, block.start, (1 << block.width) - 1);
         self.abbreviations.truncate(self.inherited);
     }
 
@@ -213,118 +135,111 @@ impl<'a> Stream<'a> {
 
     #[inline(always)]
     pub fn next(&mut self) -> Result<Entry> {
-        let mut bits = self.bits;
-        let mut id = bits.read(Field { more: 0, literal: 0, ..self.id_field });
-        if id < 3 {
-            self.bits = bits;
-            match self.structure(id)? {
-                Ok(entry) => return Ok(entry),
-                Err(next) => (id, bits) = (next, self.bits),
+        let (mut window, mut used) = (self.bits.peek(), self.block.width);
+        let id = window & self.id_mask;
+        window >>= used;
+        // Nearly every record has its code and its scalars in one window, so they come out of a register.
+        match self.abbreviations.get((id as usize).wrapping_sub(4)) {
+            Some(Abbreviation { quick_code: Some(code), fields, tail }) => {
+                let (code, length) = (*code, fields.len());
+                for (slot, field) in self.buffer[1..length].iter_mut().zip(&fields[1..]) {
+                    let width;
+                    (*slot, width) = field.decode(window);
+                    (window, used) = (window >> width, used + width);
+                }
+                if used <= WINDOW {
+                    let mut bits = Bits { position: self.bits.position + used as usize, ..self.bits };
+                    let length = match tail {
+                        Tail::Array(field) => read_array(&mut bits, field, &mut self.buffer, length, self.block.end)?,
+                        _ => length,
+                    };
+                    return self.accept(code, length, bits.position);
+                }
             }
+            None if id == UNABBREVIATED => {
+                let mut bits = Bits { position: self.bits.position + used as usize, ..self.bits };
+                let code = bits.read(&VBR6) as u32;
+                let length = read_array(&mut bits, &VBR6, &mut self.buffer, 1, self.block.end)?;
+                return self.accept(code, length, bits.position);
+            }
+            _ => {}
         }
-        let (mut length, tail) = match self.abbreviations.get((id as usize).wrapping_sub(4)) {
-            Some(abbreviation) => {
-                for (slot, &field) in self.buffer.iter_mut().zip(&abbreviation.fields) {
-                    *slot = bits.read(field);
-                }
-                if abbreviation.has_char6 {
-                    let characters = self.buffer.iter_mut().zip(&abbreviation.fields).filter(|pair| pair.1.is_char6);
-                    characters.for_each(|(slot, _)| *slot = CHAR6[*slot as usize].into());
-                }
-                (abbreviation.fields.len(), abbreviation.tail)
-            }
-            None if id == 3 => {
-                self.buffer[0] = bits.read(VBR6);
-                (1, Tail::Array(VBR6))
-            }
-            None => bail!("a record has an abbreviation that was never defined"),
+        self.next_in_general()
+    }
+
+    #[inline(always)]
+    fn accept(&mut self, code: u32, length: usize, position: usize) -> Result<Entry> {
+        if position > self.block.end {
+            return Err(cut_short());
+        }
+        (self.bits.position, self.length) = (position, length);
+        Ok(Entry::Record(code))
+    }
+
+    #[inline(never)]
+    fn next_in_general(&mut self) -> Result<Entry> {
+        let id_field = Field::fixed(self.block.width);
+        let mut id = self.bits.read(&id_field);
+        while id == DEFINE_ABBREVIATION {
+            self.define_abbreviation()?;
+            id = self.bits.read(&id_field);
+        }
+        let unabbreviated = (&[VBR6][..], &Tail::Array(VBR6));
+        let (fields, tail) = match id {
+            END_BLOCK if self.bits.position.next_multiple_of(32) == self.block.end => return Ok(Entry::End),
+            END_BLOCK => bail!("a block does not end where its header says"),
+            ENTER_BLOCK => return self.step_over_block(),
+            UNABBREVIATED => unabbreviated,
+            _ if let Some(known) = self.abbreviations.get(id as usize - 4) => (&known.fields[..], &known.tail),
+            _ => bail!("a record has an abbreviation that was never defined"),
         };
+        let (mut bits, mut length) = (self.bits, fields.len());
+        for (slot, field) in self.buffer.iter_mut().zip(fields) {
+            *slot = field.character(bits.read_any(field));
+        }
         match tail {
             Tail::None => {}
-            Tail::Array(field) => {
-                let count = bits.read(VBR6);
-                if length as u64 + count.min(u32::MAX.into()) > self.buffer.len() as u64 {
-                    self.grow(length, count, bits.position, field.width)?;
-                }
-                let items = &mut self.buffer[length..length + count as usize];
-                items.iter_mut().for_each(|slot| *slot = bits.read(field));
-                if field.is_char6 {
-                    items.iter_mut().for_each(|slot| *slot = CHAR6[*slot as usize].into());
-                }
-                length += count as usize;
-            }
-            Tail::Blob => bits.position = self.read_blob(bits.position)?,
+            Tail::Array(field) => length = read_array(&mut bits, field, &mut self.buffer, length, self.block.end)?,
+            Tail::Blob => self.blob = bits.read_blob().ok_or_else(cut_short)?,
         }
-        (self.bits.position, self.length) = (bits.position, length);
-        if bits.position > self.block.end {
+        self.accept(self.buffer[0] as u32, length, bits.position)
+    }
+
+    fn step_over_block(&mut self) -> Result<Entry> {
+        let id = self.bits.read(&const { Field::variable(8) }) as u32;
+        let width = self.bits.read(&const { Field::variable(4) });
+        self.bits.align();
+        let length = self.bits.read(&const { Field::fixed(32) }) as usize * 32;
+        let (start, end) = (self.bits.position, self.bits.position + length);
+        if end > self.block.end {
             return Err(cut_short());
         }
-        Ok(Entry::Record(self.buffer[0] as u32))
-    }
-
-    #[cold]
-    fn grow(&mut self, length: usize, count: u64, position: usize, width: u32) -> Result<()> {
-        if count > (self.block.end.saturating_sub(position) / width as usize) as u64 {
-            return Err(cut_short());
+        if !(2..=32).contains(&width) {
+            bail!("a block has abbreviations of {width} bits");
         }
-        self.buffer.resize(length + count as usize, 0);
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn read_blob(&mut self, position: usize) -> Result<usize> {
-        let mut bits = Bits { position, ..self.bits };
-        let length = bits.read(VBR6) as usize;
-        bits.align();
-        self.blob = bits.bytes.get(bits.position / 8..).and_then(|rest| rest.get(..length)).ok_or_else(cut_short)?;
-        Ok((bits.position + length * 8).next_multiple_of(32))
-    }
-
-    /// Reads what is not a record. Gives the entry, or else the id of the record that follows some definitions.
-    #[inline(never)]
-    fn structure(&mut self, mut id: u64) -> Result<Result<Entry, u64>> {
-        while id == 2 {
-            self.define_abbreviation()?;
-            id = self.bits.read(self.id_field);
-        }
-        match id {
-            0 if self.bits.position.next_multiple_of(32) == self.block.end => Ok(Ok(Entry::End)),
-            0 => bail!("a block does not end where its header says"),
-            1 => {
-                let (id, width) = (self.bits.read(Field::variable(8)) as u32, self.bits.read(Field::variable(4)));
-                self.bits.align();
-                let length = self.bits.read(Field::fixed(32)) as usize * 32;
-                let (start, end) = (self.bits.position, self.bits.position + length);
-                if end > self.block.end {
-                    return Err(cut_short());
-                }
-                if !(2..=32).contains(&width) {
-                    bail!("a block has abbreviations of {width} bits");
-                }
-                (self.nested, self.bits.position) = (BlockSpan { id, width: width as u32, start, end }, end);
-                Ok(Ok(Entry::Block))
-            }
-            _ => Ok(Err(id)),
-        }
+        (self.nested, self.bits.position) = (BlockSpan { id, width: width as u32, start, end }, end);
+        Ok(Entry::Block)
     }
 
     fn define_abbreviation(&mut self) -> Result<()> {
-        let count = self.bits.read(Field::variable(5));
+        let bits = &mut self.bits;
+        let (count, mut read) = (bits.read(&Field::variable(5)), |field| bits.read_any(&field));
         let (mut fields, mut is_array, mut tail) = (Vec::new(), false, Tail::None);
         // A literal takes no room in a record, so a long list of them would make short records slow.
         for remaining in (0..count.min(u8::MAX.into())).rev() {
-            if self.bits.read(Field::fixed(1)) == 1 {
-                fields.push(Field { literal: self.bits.read(Field::variable(8)), ..Field::fixed(0) });
+            if read(Field::fixed(1)) == 1 {
+                fields.push(Field::literal(read(Field::variable(8))));
                 continue;
             }
-            match self.bits.read(Field::fixed(3)) {
-                encoding @ (1 | 2) => match (encoding, self.bits.read(Field::variable(5))) {
+            match read(Field::fixed(3)) {
+                encoding @ (1 | 2) => match (encoding, read(Field::variable(5))) {
+                    (_, 0) => fields.push(Field::literal(0)),
                     (1, width @ ..=32) => fields.push(Field::fixed(width as u32)),
-                    (_, width @ (0 | 2..=32)) => fields.push(Field::variable(width as u32)),
+                    (_, width @ 2..=32) => fields.push(Field::variable(width as u32)),
                     _ => return Err(bad_abbreviation()),
                 },
                 3 if remaining == 1 => is_array = true,
-                4 => fields.push(Field { is_char6: true, ..Field::fixed(6) }),
+                4 => fields.push(Field::CHAR6),
                 5 if remaining == 0 && !is_array => tail = Tail::Blob,
                 _ => return Err(bad_abbreviation()),
             }
@@ -335,8 +250,14 @@ impl<'a> Stream<'a> {
         if fields.is_empty() || count > u8::MAX.into() || self.bits.position > self.block.end {
             return Err(bad_abbreviation());
         }
+        let is_plain = fields[1..].iter().all(|field| field.width > 0 && !field.is_char6);
+        let is_quick = fields[0].width == 0 && is_plain && !matches!(tail, Tail::Blob);
         self.buffer.resize(self.buffer.len().max(fields.len()), 0);
-        self.abbreviations.push(Abbreviation { has_char6: fields.iter().any(|field| field.is_char6), fields, tail });
+        self.abbreviations.push(Abbreviation {
+            quick_code: is_quick.then_some(fields[0].literal as u32),
+            fields,
+            tail,
+        });
         Ok(())
     }
 
@@ -359,10 +280,26 @@ impl<'a> Stream<'a> {
     }
 }
 
+/// Reads a count and its items into `buffer`, after the `length` that are there. Returns the new length.
+#[inline(always)]
+fn read_array(bits: &mut Bits, field: &Field, buffer: &mut Vec<u64>, length: usize, end: usize) -> Result<usize> {
+    let total = length + bits.read(&VBR6).min(u32::MAX.into()) as usize;
+    if total > buffer.len() {
+        if total - length > end.saturating_sub(bits.position) / field.width as usize {
+            return Err(cut_short());
+        }
+        buffer.resize(total, 0);
+    }
+    for slot in &mut buffer[length..total] {
+        *slot = field.character(bits.read(field));
+    }
+    Ok(total)
+}
+
 /// The numbers of a blob that holds six-bit variable ones.
 pub fn packed_numbers(bytes: &[u8]) -> impl Iterator<Item = u64> {
     let mut bits = Bits { bytes, position: 0 };
-    std::iter::from_fn(move || (bits.position < bytes.len() * 8).then(|| bits.read(VBR6)))
+    std::iter::from_fn(move || (bits.position < bytes.len() * 8).then(|| bits.read(&VBR6)))
 }
 
 #[cold]

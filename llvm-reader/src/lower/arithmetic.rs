@@ -16,7 +16,7 @@ impl Lower<'_> {
     /// Adds an instruction whose types nothing has checked yet.
     pub(super) fn checked(&mut self, inst: Inst) -> Result<Value> {
         ir::check_types(&self.function, &inst)?;
-        Ok(self.function.build(inst))
+        Ok(self.emit(inst))
     }
 
     /// `b` has the type of `a`.
@@ -44,7 +44,7 @@ impl Lower<'_> {
             inst.promises &= if negated == bits { Promises::empty() } else { Promises::NO_SIGNED_WRAP };
         }
         self.put_constant_last(&mut inst);
-        Ok(Operand { value: self.function.build(inst), ..a })
+        Ok(Operand { value: self.emit(inst), ..a })
     }
 
     #[inline(always)]
@@ -65,7 +65,7 @@ impl Lower<'_> {
         if !a.ty.ir.is_float() {
             return Err(self.types.unexpected("a float", a.ty));
         }
-        Ok(Operand { value: self.function.build(Inst::new(Op::Fneg, a.ty.ir, [a.value]).with_promises(promises)), ..a })
+        Ok(Operand { value: self.emit(Inst::new(Op::Fneg, a.ty.ir, [a.value]).with_promises(promises)), ..a })
     }
 
     /// `predicate` is LLVM's number for it, and `b` has the type of `a`.
@@ -92,7 +92,7 @@ impl Lower<'_> {
             32..42 => return Err(self.types.unexpected("an integer or a pointer", a.ty)),
             _ => bail!("there is no predicate {predicate}"),
         };
-        Ok(Operand::of(ty, self.function.build(inst)))
+        Ok(Operand::of(ty, self.emit(inst)))
     }
 
     #[inline(always)]
@@ -131,7 +131,7 @@ impl Lower<'_> {
             }
             _ => return Err(self.invalid_cast(from, to)),
         };
-        Ok(Operand { ty: to, value: self.function.build(Inst::new(op, to.ir, [a.value]).with_promises(promises)) })
+        Ok(Operand { ty: to, value: self.emit(Inst::new(op, to.ir, [a.value]).with_promises(promises)) })
     }
 
     #[cold]
@@ -155,9 +155,7 @@ impl Lower<'_> {
         }
         match self.function.as_const(value).filter(|_| to.bits() <= 64) {
             Some(bits) => self.integer(to, if extend == Op::Zext { from.zero_extend(bits) as i64 } else { bits }),
-            None => {
-                self.function.build(Inst::new(if from.bits() < to.bits() { extend } else { Op::Trunc }, to, [value]))
-            }
+            None => self.emit(Inst::new(if from.bits() < to.bits() { extend } else { Op::Trunc }, to, [value])),
         }
     }
 
@@ -169,7 +167,7 @@ impl Lower<'_> {
         }
         self.each_scalar(a.ty, |this, ty, index, _| {
             let operands = [condition.value, this.scalar(a, index), this.scalar(Operand { value: b, ..a }, index)];
-            Ok(this.function.build(Inst::new(op, ty.ir, operands).with_promises(promises)))
+            Ok(this.emit(Inst::new(op, ty.ir, operands).with_promises(promises)))
         })
     }
 

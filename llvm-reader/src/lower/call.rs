@@ -7,8 +7,8 @@ use crate::intrinsics::Intrinsic;
 use crate::types::{Kind, Ty};
 use backend_core::ids::Span;
 use backend_core::ir::{
-    Argument, Assembly, Block, Build, Call, CallFlags, Clause, Convention, Edge, Inst, LandingPad, Op, Passing,
-    PassingFlags, Promises, SymbolId, Type, Value,
+    Argument, Assembly, Block, Call, CallFlags, Clause, Convention, Edge, Inst, LandingPad, Op, Passing, PassingFlags,
+    Promises, SymbolId, Type, Value,
 };
 use backend_core::{Error, Result, bail};
 
@@ -45,12 +45,16 @@ fn merged(site: Passing, declared: Passing) -> Passing {
 
 impl Lower<'_> {
     /// Lists the scalars of `operand` in the function's `arguments`.
-    #[inline]
+    #[inline(always)]
     fn list(&mut self, operand: Operand, passing: Passing) -> Result<()> {
-        if operand.ty.is_single() {
-            self.list_scalar(operand.ty, operand.value, passing);
-            return Ok(());
+        if !operand.ty.is_single() {
+            return self.list_aggregate(operand, passing);
         }
+        self.list_scalar(operand.ty, operand.value, passing);
+        Ok(())
+    }
+
+    fn list_aggregate(&mut self, operand: Operand, passing: Passing) -> Result<()> {
         self.types.flatten(operand.ty, &mut self.leaves)?;
         let is_array = matches!(self.types.parts(operand.ty), Some((Kind::Array { .. }, _)));
         let is_uniform = is_array && self.leaves.windows(2).all(|pair| pair[0].0.ir == pair[1].0.ir);
@@ -180,7 +184,7 @@ impl Lower<'_> {
     #[inline]
     fn emit_call(&mut self, inst: Inst, mut call: Call, ty: Ty, passing: Passing) -> Result<Operand> {
         let (id, start) = (self.function.calls.next_id(), self.function.arguments.len());
-        self.function.build(inst.with_imm(id.0));
+        self.emit(inst.with_imm(id.0));
         let mut result = Operand::VOID;
         if ty != Ty::VOID {
             result = self.each_scalar(ty, |this, ty, _, _| Ok(this.function.new_result(id, ty.ir)))?;
@@ -221,7 +225,7 @@ impl Lower<'_> {
 
     /// The clauses are in `arguments`: a pointer catches, and an array filters.
     pub fn landing_pad(&mut self, ty: Ty, is_cleanup: bool) -> Result<Operand> {
-        if !self.function.body(self.function.current).is_empty() {
+        if !self.is_block_empty() {
             bail!("a `landingpad` must be the first of its block, after any phis");
         }
         if !self.globals.symbols[self.function.symbol].has_personality {

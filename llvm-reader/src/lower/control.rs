@@ -3,7 +3,7 @@
 use super::{Lower, Operand};
 use crate::types::Ty;
 use backend_core::ids::Span;
-use backend_core::ir::{Block, Build, Case, Edge, Inst, Op, Type, Value};
+use backend_core::ir::{Block, Case, Edge, Inst, Op, Type, Value};
 use backend_core::{Result, bail};
 use rustc_hash::FxHashMap;
 
@@ -52,15 +52,18 @@ impl Lower<'_> {
     #[inline(always)]
     pub(super) fn close_block(&mut self, first_edge: usize) {
         let function = &mut self.function;
-        function.blocks[function.current].edges = Span::new(first_edge, function.edges.len());
+        let block = &mut function.blocks[function.current];
+        (block.edges, block.body.end) = (Span::new(first_edge, function.edges.len()), function.order.len() as u32);
         function.current = Block::NONE;
     }
 
     #[inline(always)]
     pub(super) fn terminate<const N: usize>(&mut self, inst: Inst, labels: [u32; N]) {
         let first_edge = self.function.edges.len();
-        self.function.edges.extend(labels.map(|label| Edge::to(Block(label))));
-        self.function.build(inst);
+        for label in labels {
+            self.function.edges.push(Edge::to(Block(label)));
+        }
+        self.emit(inst);
         self.close_block(first_edge);
     }
 
@@ -130,7 +133,7 @@ impl Lower<'_> {
         if self.repeats_a_case(cases) {
             bail!("two cases have the same value");
         }
-        self.function.build(match subject.ty.is_pointer() {
+        self.emit(match subject.ty.is_pointer() {
             true => Inst::new(Op::IndirectBr, Type::VOID, [subject.value]),
             false => Inst::new(Op::Switch, Type::VOID, [subject.value]).with_span(cases),
         });
@@ -178,7 +181,7 @@ impl Lower<'_> {
     pub fn phi(&mut self, ty: Ty) -> Result<Operand> {
         let block = self.function.current;
         let data = self.function.blocks[block];
-        if !data.body.is_empty() || block == Block::ENTRY {
+        if !self.is_block_empty() || block == Block::ENTRY {
             bail!("a phi must be at the start of a block other than the first");
         }
         let (first_param, start) = (data.params.len() as u32, self.flow.incoming.len() as u32);

@@ -107,9 +107,10 @@ impl Lower<'_> {
     }
 
     fn constant_in(&mut self, slot: u32, block: Block, links: &mut Links) -> Result<super::Operand> {
-        let body = self.function.begin_block(block);
+        let (start, body) = (self.function.order.len(), self.function.begin_block(block));
         let operand = self.defined(slot)?;
-        let added = std::mem::replace(&mut self.function.blocks[block].body, body);
+        self.function.blocks[block].body = body;
+        let added = Span::new(start, self.function.order.len());
         links.additions.extend((!added.is_empty()).then_some((block, added)));
         self.function.current = Block::NONE;
         Ok(operand)
@@ -129,7 +130,8 @@ impl Lower<'_> {
                 real[stand_in.index()] = real[real[stand_in.index()].index()];
             }
         }
-        let operands = function.insts.iter_mut().flat_map(Inst::operands_mut);
+        let first = self.arrived.keys().min().map_or(0, |first| first.index());
+        let operands = function.insts.split_at_mut(first).1.iter_mut().flat_map(Inst::operands_mut);
         let arguments = function.arguments.iter_mut().map(|argument| &mut argument.value);
         operands.chain(arguments).chain(function.lists.iter_mut()).for_each(|value| *value = real[value.index()]);
     }

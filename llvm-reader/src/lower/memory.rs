@@ -82,7 +82,7 @@ impl Lower<'_> {
         }
         let mut sum = Inst::new(Op::Add, base.ty.ir, [base.value, scaled]);
         self.put_constant_last(&mut sum);
-        self.function.build(sum)
+        self.emit(sum)
     }
 
     #[inline]
@@ -94,7 +94,7 @@ impl Lower<'_> {
             _ => (Op::Mul, factor),
         };
         let amount = self.integer(ty, amount);
-        self.function.build(Inst::new(op, ty, [value, amount]))
+        self.emit(Inst::new(op, ty, [value, amount]))
     }
 
     #[inline(always)]
@@ -117,7 +117,7 @@ impl Lower<'_> {
             Op::Const => self.integer(ty, sum),
             _ => {
                 let offset = self.integer(ty, offset);
-                self.function.build(Inst::new(Op::Add, ty, [base, offset]))
+                self.emit(Inst::new(Op::Add, ty, [base, offset]))
             }
         }
     }
@@ -185,7 +185,7 @@ impl Lower<'_> {
             #[inline(always)]
             move |this, ty, _, offset| {
                 let address = this.offset(address.value, offset as i64);
-                Ok(this.function.build(Inst::new(op, ty.ir, [address]).with_imm(access.at_offset(offset).0)))
+                Ok(this.emit(Inst::new(op, ty.ir, [address]).with_imm(access.at_offset(offset).0)))
             },
         )
     }
@@ -199,7 +199,7 @@ impl Lower<'_> {
             #[inline(always)]
             move |this, _, index, offset| {
                 let operands = [this.scalar(stored, index), this.offset(address.value, offset as i64)];
-                Ok(this.function.build(Inst::new(op, Ty::VOID.ir, operands).with_imm(access.at_offset(offset).0)))
+                Ok(this.emit(Inst::new(op, Ty::VOID.ir, operands).with_imm(access.at_offset(offset).0)))
             },
         )?;
         Ok(())

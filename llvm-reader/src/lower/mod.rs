@@ -20,7 +20,8 @@ pub use memory::{Atomicity, MemoryUse, scope_named};
 use crate::constants::{ConstantId, Constants};
 use crate::globals::Globals;
 use crate::types::{Ty, Types};
-use backend_core::ir::{Block, Function, Inst, Op, Passing, SymbolId, Type, Value};
+use backend_core::ids::Span;
+use backend_core::ir::{BlockData, Function, Inst, Op, Passing, SymbolId, Type, Value};
 use backend_core::{Error, Result, bail};
 use rustc_hash::FxHashMap;
 
@@ -145,11 +146,11 @@ impl<'a> Lower<'a> {
         Ok(())
     }
 
-    #[inline]
-    pub fn open_block(&mut self) -> Block {
-        let block = self.function.new_block();
-        self.function.begin_block(block);
-        block
+    #[inline(always)]
+    pub fn open_block(&mut self) {
+        let function = &mut self.function;
+        let body = Span::new(function.order.len(), function.order.len());
+        function.current = function.blocks.add(BlockData { body, ..BlockData::default() });
     }
 
     /// Whether the last block has its terminator.
@@ -241,6 +242,20 @@ impl<'a> Lower<'a> {
             self.arrived.insert(self.scalar(stand_in, index), self.scalar(operand, index));
         }
         Ok(())
+    }
+
+    /// `Function::build` for the commonest instructions. The end of the block's body waits for its terminator.
+    #[inline(always)]
+    fn emit(&mut self, inst: Inst) -> Value {
+        let function = &mut self.function;
+        let value = function.insts.add(Inst { block: function.current, location: function.location, ..inst });
+        function.order.push(value);
+        value
+    }
+
+    #[inline]
+    fn is_block_empty(&self) -> bool {
+        self.function.blocks[self.function.current].body.start as usize == self.function.order.len()
     }
 
     #[inline]
