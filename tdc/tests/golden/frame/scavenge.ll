@@ -1,0 +1,8 @@
+; Without a free register, one is put aside in an emergency slot.
+; shows: scavenge
+define void @far(i8 %n) {
+  %buffer = alloca [100000 x i8]
+  %last = getelementptr i8, ptr %buffer, i64 99999
+  store volatile i8 %n, ptr %last
+  ret void
+}

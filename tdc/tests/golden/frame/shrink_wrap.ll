@@ -1,0 +1,15 @@
+; `size` is loaded before the test and lives across the call, yet the early exit touches no saved register.
+; shows: shrink_wrap rename_unframed
+declare void @grow(ptr)
+
+define i64 @reserve(ptr %vector, i64 %wanted) {
+  %size = load i64, ptr %vector
+  %fits = icmp uge i64 %size, %wanted
+  br i1 %fits, label %done, label %slow
+slow:
+  call void @grow(ptr %vector)
+  store i64 %size, ptr %vector
+  br label %done
+done:
+  ret i64 %size
+}
