@@ -157,7 +157,7 @@ pub fn checked_alignment(bytes: u64) -> Result<u32> {
     if !bytes.is_power_of_two() {
         bail!("the alignment {bytes} is not a power of two");
     }
-    // A promise of more is kept by promising less; nothing can be placed that way.
+
     Ok(bytes.min(limits::ALIGNMENT) as u32)
 }
 

@@ -177,8 +177,9 @@ impl Evaluator<'_> {
                 let (sum, from) = (self.sum(operand, budget)?, self.constants.get(operand)?.ty.ir);
                 match cast {
                     Cast::Sext => Sum::of(sum.as_number()?),
+                    Cast::PtrToInt if sum.plus.is_some() && sum.minus.is_none() => sum,
                     Cast::Zext | Cast::PtrToInt | Cast::IntToPtr if from.bits() < ty.bits() => {
-                        sum.as_number().map_or(sum, |number| Sum::of(from.zero_extend(number) as i64))
+                        Sum::of(from.zero_extend(sum.as_number()?) as i64)
                     }
                     Cast::Trunc | Cast::PtrToInt | Cast::IntToPtr | Cast::Bits => sum,
                     Cast::Space if from == ty => sum,

@@ -91,7 +91,7 @@ impl ModuleBuilder {
     }
 
     pub fn add_name(&mut self, name: &[u8]) -> Result<Span> {
-        if name.contains(&0) {
+        if memchr::memchr(0, name).is_some() {
             bail!("a name holds a zero byte");
         }
         if self.module.names.len() + name.len() > limits::INPUT_BYTES {

@@ -6,6 +6,8 @@ pub const INPUT_BYTES: usize = u32::MAX as usize;
 pub const NESTING: u32 = 200;
 /// The scalars in a struct or array that is used as a value. Those in memory have no limit.
 pub const AGGREGATE_SCALARS: u32 = 4096;
+/// The size of a vector.
+pub const VECTOR_BITS: u64 = 1 << 20;
 /// The size of a type.
 pub const TYPE_BYTES: u64 = 1 << 62;
 /// How far into a variable its last non-zero byte lies.
@@ -16,5 +18,5 @@ pub const CONSTANT_PARTS: u32 = 1 << 20;
 pub const DATA_PARTS: u32 = 1 << 28;
 /// The values of one function, once its aggregates are flattened.
 pub const FUNCTION_VALUES: usize = 1 << 26;
-/// The alignment of anything.
+/// The alignment of anything. One of 2^32, which LLVM allows, is taken for this.
 pub const ALIGNMENT: u64 = 1 << 31;

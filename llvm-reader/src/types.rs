@@ -141,8 +141,8 @@ impl Types {
             Ok(lane)
         } else if lanes == 0 || !lane.is_single() || lane.ir.is_vector() {
             bail!("there is no vector of {lanes} x {}", self.show(lane))
-        } else if lanes > Type::MAX_LANES.into() {
-            self.refused("a vector of more than 16383 lanes")
+        } else if lanes > Type::MAX_LANES.into() || lanes * u64::from(lane.ir.bits()) > limits::VECTOR_BITS {
+            self.refused("a vector of more than 16383 lanes or 128 KiB")
         } else {
             Ok(lane.vector(lanes as u32))
         }

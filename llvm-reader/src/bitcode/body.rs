@@ -129,7 +129,7 @@ impl<'a> Body<'a> {
         let mut instructions = 0;
         loop {
             self.lower.place = stream.position();
-            let code = match stream.next()? {
+            let code = match stream.next(is_debug_info)? {
                 Entry::Record(code) => code,
                 Entry::Block => {
                     self.nested(stream.nested)?;
@@ -139,7 +139,7 @@ impl<'a> Body<'a> {
             };
             let mut fields = stream.fields();
             match code {
-                code::LOCATION | code::LOCATION_AGAIN | code::FIRST_DEBUG_RECORD..=code::LAST_DEBUG_RECORD => continue,
+                _ if is_debug_info(code) => continue,
                 code::LABEL_USERS => continue,
                 code::DECLARE_BLOCKS => {
                     self.declared_blocks = fields.next()?;
@@ -464,6 +464,11 @@ impl<'a> Body<'a> {
     fn atomicity(&self, fields: &mut Fields) -> Result<Atomicity> {
         Ok((ordering(fields.next()?)?, *numbered(&self.file.scopes, fields.next()?, "scope")?))
     }
+}
+
+#[inline(always)]
+fn is_debug_info(code: u32) -> bool {
+    matches!(code, code::LOCATION | code::LOCATION_AGAIN | code::FIRST_DEBUG_RECORD..=code::LAST_DEBUG_RECORD)
 }
 
 fn ordering(field: u64) -> Result<Ordering> {

@@ -38,7 +38,7 @@ impl BlockInfo {
         }
         let (mut stream, mut subject) = (Stream::new(bytes, block, &BlockInfo::default()), BLOCK_INFO);
         loop {
-            let entry = stream.next()?;
+            let entry = stream.next_slowly()?;
             self.0.extend(stream.abbreviations.drain(..).map(|abbreviation| (subject, abbreviation)));
             match entry {
                 Entry::End => return Ok(()),
@@ -133,13 +133,19 @@ impl<'a> Stream<'a> {
         Fields(&self.buffer[1..self.length])
     }
 
+    /// A record whose code is `unwanted` may come without its fields.
     #[inline(always)]
-    pub fn next(&mut self) -> Result<Entry> {
+    pub fn next(&mut self, unwanted: impl Fn(u32) -> bool) -> Result<Entry> {
         let (mut window, mut used) = (self.bits.peek(), self.block.width);
         let id = window & self.id_mask;
         window >>= used;
         // Nearly every record has its code and its scalars in one window, so they come out of a register.
         match self.abbreviations.get((id as usize).wrapping_sub(4)) {
+            Some(&Abbreviation { quick_code: Some(code), ref fields, tail: Tail::None }) if unwanted(code) => {
+                let mut bits = Bits { position: self.bits.position + used as usize, ..self.bits };
+                fields[1..].iter().for_each(|field| _ = bits.read(field));
+                return self.accept(code, 1, bits.position);
+            }
             Some(Abbreviation { quick_code: Some(code), fields, tail }) => {
                 let (code, length) = (*code, fields.len());
                 for (slot, field) in self.buffer[1..length].iter_mut().zip(&fields[1..]) {
@@ -276,7 +282,7 @@ impl<'a> Stream<'a> {
     /// `next`, for callers that are not worth a copy of it.
     #[inline(never)]
     pub fn next_slowly(&mut self) -> Result<Entry> {
-        self.next()
+        self.next(|_| false)
     }
 }
 

@@ -64,7 +64,8 @@ impl Lower<'_> {
     /// Gives `base` the lanes of `index`, and returns the number in all of those if there is one.
     #[cold]
     fn vector_index(&mut self, mut base: Operand, index: Operand) -> Result<(Operand, Option<i64>)> {
-        let ty = base.ty.vector(index.ty.ir.lanes());
+        let ty = self.types.vector(base.ty.lane(), index.ty.ir.lanes().into(), false)?;
+        self.types.extent(ty)?;
         if !base.ty.ir.is_vector() {
             base = Operand { ty, value: self.function.splat(ty.ir, base.value) };
         }

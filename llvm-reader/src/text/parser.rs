@@ -138,7 +138,7 @@ impl Parser<'_, '_> {
             return Ok(ty);
         }
         let after = std::mem::replace(&mut self.text.position, named.position);
-        let ty = self.type_definition()?;
+        let ty = self.nested(Self::type_definition)?;
         self.text.position = after;
         Ok(*named.ty.get_or_init(|| ty))
     }

@@ -83,7 +83,7 @@ impl<'a> Scanner<'a> {
                 [b' ', b' ', b' ', b' ', b' ', b' ', b' ', b' ', more @ ..] => more,
                 [b'\n', b' ', b' ', more @ ..] | [b' ' | b'\n' | b'\t' | b'\r', more @ ..] => more,
                 [b';', more @ ..] => &more[line_length(more)..],
-                [b'/', b'*', more @ ..] if let Some(end) = memchr::memmem::find(more, b"*/") => &more[end + 2..],
+                [b'/', b'*', more @ ..] => memchr::memmem::find(more, b"*/").map_or(&[], |end| &more[end + 2..]),
                 _ => break,
             }
         }
