@@ -201,7 +201,7 @@ impl<'r> Symbols<'r> {
             return Err(too_short());
         }
         let field = |index| fields.or_zero(index);
-        // Which fields hold the alignment, section, visibility, thread-local model, `unnamed_addr`, comdat and `dso_local`.
+        // `positions` says which fields hold the properties that are taken from it below.
         const NONE: usize = usize::MAX;
         let (entity, space, is_defined, contents, positions) = match code {
             VARIABLE if field(1) & 2 == 0 => return Err(crate::types::typed_pointers()),
