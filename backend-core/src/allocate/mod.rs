@@ -36,6 +36,8 @@ use rewrite::Rewriter;
 #[derive(Default)]
 pub struct Allocator {
     coalescer: coalesce::Coalescer,
+/// For the checker.
+uncoalesced: Option<Function>,
     /// For a target whose allocatable units fit one word, and for any other.
     narrow: Tables<1>,
     wide: Tables<{ RegSet::WORDS }>,
@@ -59,19 +61,18 @@ struct Shared {
 }
 
 impl Allocator {
-    /// All the stages and, with `options.verify`, the checker.
+    /// All the stages.
     pub fn run(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
-        checked(cx, function, |cx, function| {
-            if cx.optimize {
-                self.coalescer.run(cx, function);
-            }
-            self.allocate(cx, function)
-        })
+        if cx.optimize {
+            self.coalesce(cx, function)?;
+        }
+        self.assign(cx, function)
     }
 
     /// Removes copies, and leaves the function in SSA form.
     pub fn coalesce(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
         if !function.is_assigned {
+            self.uncoalesced = cx.options.verify.then(|| function.clone());
             self.coalescer.run(cx, function);
         }
         Ok(())
@@ -82,9 +83,19 @@ impl Allocator {
         self.assign(cx, function)
     }
 
-    /// Decides spills and registers, unless they are decided already.
+    /// Decides spills and registers, unless they are decided already. With `options.verify` it checks the result, and
+    /// that of coalescing if that came just before.
     pub fn assign(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
-        checked(cx, function, |cx, function| self.allocate(cx, function))
+        if function.is_assigned {
+            return Ok(());
+        }
+        if !cx.options.verify {
+            return self.allocate(cx, function);
+        }
+        let uncoalesced = self.uncoalesced.take().filter(|before| before.symbol == function.symbol);
+        let original = uncoalesced.unwrap_or_else(|| function.clone());
+        self.allocate(cx, function)?;
+        check(cx.target, &original, function)
     }
 
     fn allocate(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
@@ -109,19 +120,6 @@ impl<const W: usize> Tables<W> {
         Rewriter { cx, function, graph, values, slots, variables: Default::default() }.run(edits, rewrite);
         Ok(())
     }
-}
-
-fn checked(
-    cx: &mut Context,
-    function: &mut Function,
-    stages: impl FnOnce(&mut Context, &mut Function) -> Result<()>,
-) -> Result<()> {
-    if function.is_assigned {
-        return Ok(());
-    }
-    let original = cx.options.verify.then(|| function.clone());
-    stages(cx, function)?;
-    original.map_or(Ok(()), |original| check(cx.target, &original, function))
 }
 
 fn fits_one_word(target: &Target) -> bool {
