@@ -1,124 +1,116 @@
-//! Exactly which values are live into each block, found by walking back from each use to the definition.
+//! Exactly which values are live into and out of each block, as sets of bits.
+//!
+//! Only values that outlive their block have a bit. They are numbered from the last definition to the first, so those
+//! that can be live into a block are all that lie above some number.
 
-use super::values::{Position, Values};
+use super::values::Values;
 use crate::graph::Graph;
-use crate::ids::{IdVec, Span};
-use crate::machine::{Block, Function, Kind, VReg};
+use crate::ids::IdVec;
+use crate::machine::{Block, Function, VReg};
 
-/// The steps allowed for each position, and for any function. Ordinary ones take fewer than ten for each position.
-const STEPS_PER_POSITION: usize = 64;
-const STEPS_ANYWAY: usize = 50_000;
+/// The words that may be worked on for each position, and in any function. Large ordinary ones take about thirty.
+const WORDS_PER_POSITION: usize = 256;
+const WORDS_ANYWAY: usize = 1 << 16;
 
-const NO_USE: u32 = u32::MAX;
-
-#[derive(Clone, Copy, Default)]
-pub struct LiveIn {
-    pub vreg: VReg,
-    /// Its last use in the block, or the block's exit if it lives on.
-    pub end: Position,
-}
-
-/// A value's last use in a block that does not define it.
-#[derive(Clone, Copy)]
-struct Use {
-    block: Block,
-    at: Position,
-    /// The value's use in an earlier block.
-    previous: u32,
-}
+const LOCAL: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct LiveSets {
-    spans: IdVec<Block, Span>,
-    /// Each block's are in order of value.
-    lists: Vec<LiveIn>,
-    uses: Vec<Use>,
-    /// For each value, its latest entry in `uses`, and where it ends in the block that defines it.
-    summaries: IdVec<VReg, (u32, Position)>,
-    found: Vec<(Block, LiveIn)>,
-    /// Each block's latest entry in `found`.
-    latest: IdVec<Block, u32>,
+    bits: IdVec<VReg, u32>,
+    words: usize,
+    entering: Vec<u64>,
+    leaving: Vec<u64>,
+    is_stale: IdVec<Block, bool>,
+}
+
+/// The values in `words`.
+#[inline]
+pub fn members<'a>(values: &'a Values, words: impl Iterator<Item = u64> + 'a, mut visit: impl FnMut(VReg)) {
+    for (index, mut word) in words.enumerate() {
+        while word != 0 {
+            visit(values.globals[index * 64 + word.trailing_zeros() as usize]);
+            word &= word - 1;
+        }
+    }
 }
 
 impl LiveSets {
     #[inline]
-    pub fn entering(&self, block: Block) -> &[LiveIn] {
-        &self.lists[self.spans[block]]
+    pub fn entering(&self, block: Block) -> &[u64] {
+        &self.entering[block.index() * self.words..][..self.words]
     }
 
+    #[inline]
+    pub fn leaving(&self, block: Block) -> &[u64] {
+        &self.leaving[block.index() * self.words..][..self.words]
+    }
+
+    #[inline]
     pub fn is_live_into(&self, vreg: VReg, block: Block) -> bool {
-        self.entering(block).binary_search_by_key(&vreg, |live| live.vreg).is_ok()
+        let bit = self.bits[vreg] as usize;
+        self.entering(block).get(bit / 64).is_some_and(|word| word >> (bit % 64) & 1 != 0)
     }
 
-    /// Also sets each value's `end` to that in its own block. Changes nothing and returns false if the sets would be too
-    /// large.
-    pub fn compute(&mut self, function: &Function, graph: &Graph, values: &mut Values) -> bool {
-        self.list_uses(function, values);
-        self.found.clear();
-        self.latest.reset(function.blocks.len(), NO_USE);
-        let mut steps = STEPS_ANYWAY + STEPS_PER_POSITION * values.positions as usize;
-        for vreg in values.of.ids() {
-            if self.summaries[vreg].0 != NO_USE && self.explore(graph, values, vreg, &mut steps).is_none() {
-                return false;
+    /// Returns false if that would take too long.
+    pub fn compute(&mut self, function: &Function, graph: &Graph, values: &Values) -> bool {
+        let words = values.globals.len().div_ceil(64);
+        let mut budget = WORDS_ANYWAY + WORDS_PER_POSITION * values.positions as usize;
+        if function.blocks.len() * words * 4 > budget {
+            return false;
+        }
+        self.words = words;
+        self.bits.reset(values.of.len(), LOCAL);
+        values.globals.iter().zip(0..).for_each(|(&vreg, bit)| self.bits[vreg] = bit);
+        for sets in [&mut self.entering, &mut self.leaving] {
+            sets.clear();
+            sets.resize(function.blocks.len() * words, 0);
+        }
+        for &(vreg, block) in &values.readers {
+            let bit = self.bits[vreg];
+            if bit != LOCAL && bit >= values.extents[block].globals {
+                self.entering[block.index() * words + bit as usize / 64] |= 1 << (bit % 64);
             }
         }
-        values.of.iter_mut().zip(self.summaries.iter()).for_each(|(value, &(_, end))| value.end = end);
-        let found = self.found.iter().map(|&(block, live)| (block, live));
-        super::group(found, function.blocks.len(), &mut self.spans, &mut self.lists);
+        self.is_stale.reset(function.blocks.len(), true);
+        let mut unsettled = graph.order.len();
+        while unsettled != 0 {
+            for &block in graph.order[..std::mem::take(&mut unsettled)].iter().rev() {
+                let work = if self.is_stale[block] { words * (1 + graph.predecessors(block).len()) } else { 1 };
+                let Some(rest) = budget.checked_sub(work) else { return false };
+                budget = rest;
+                if std::mem::take(&mut self.is_stale[block]) {
+                    self.pass_through(block, values.extents[block].globals as usize);
+                    for from in graph.predecessors(block) {
+                        if self.pass_back(block, from.block) && graph.goes_back(from.block, block) {
+                            unsettled = unsettled.max(graph.position[from.block] as usize + 1);
+                        }
+                    }
+                }
+            }
+        }
         true
     }
 
-    fn list_uses(&mut self, function: &Function, values: &Values) {
-        self.uses.clear();
-        self.summaries.reset(values.of.len(), (NO_USE, 0));
-        for &block in &function.layout {
-            let extent = values.extents[block];
-            let mut note = |vreg: VReg, at: Position| {
-                let (latest, own_end) = &mut self.summaries[vreg];
-                if values.of[vreg].defined >= extent.start {
-                    *own_end = at;
-                } else if let Some(known) = self.uses.get_mut(*latest as usize).filter(|known| known.block == block) {
-                    known.at = at;
-                } else {
-                    let previous = std::mem::replace(latest, self.uses.len() as u32);
-                    self.uses.push(Use { block, at, previous });
-                }
-            };
-            for (&inst, at) in function.body(block).iter().zip(extent.start + 1..) {
-                let uses = function.operands_of(inst).iter().filter(|one| one.kind == Kind::Use && one.is_virtual());
-                uses.for_each(|operand| note(operand.vreg(), at));
-            }
-            let args = function.edges_of(block).iter().flat_map(|edge| &function.operands[edge.args]);
-            args.for_each(|arg| note(arg.vreg(), extent.exit));
+    /// What leaves `block` enters it too, unless its bit is below `first`.
+    #[inline]
+    fn pass_through(&mut self, block: Block, first: usize) {
+        let range = block.index() * self.words + first / 64..(block.index() + 1) * self.words;
+        let mut mask = !0 << (first % 64);
+        for (entering, leaving) in self.entering[range.clone()].iter_mut().zip(&self.leaving[range]) {
+            *entering |= leaving & std::mem::replace(&mut mask, !0);
         }
     }
 
-    fn explore(&mut self, graph: &Graph, values: &Values, vreg: VReg, steps: &mut usize) -> Option<()> {
-        let first = self.found.len();
-        let mut next = self.summaries[vreg].0;
-        while let Some(&Use { block, at, previous }) = self.uses.get(next as usize) {
-            self.latest[block] = self.found.len() as u32;
-            self.found.push((block, LiveIn { vreg, end: at }));
-            next = previous;
+    /// Returns whether more now leaves `from`.
+    #[inline]
+    fn pass_back(&mut self, block: Block, from: Block) -> bool {
+        let entering = &self.entering[block.index() * self.words..][..self.words];
+        let mut added = 0;
+        for (leaving, entering) in self.leaving[from.index() * self.words..][..self.words].iter_mut().zip(entering) {
+            added |= entering & !*leaving;
+            *leaving |= entering;
         }
-        let defined = values.of[vreg].defined;
-        let mut done = first;
-        while let Some(&(block, _)) = self.found.get(done) {
-            done += 1;
-            *steps = steps.checked_sub(graph.predecessors(block).len())?;
-            for from in graph.predecessors(block) {
-                let extent = &values.extents[from.block];
-                let latest = &mut self.latest[from.block];
-                if extent.start <= defined {
-                    self.summaries[vreg].1 = extent.exit;
-                } else if let Some((_, live)) = self.found[first..].get_mut((*latest as usize).wrapping_sub(first)) {
-                    live.end = extent.exit;
-                } else {
-                    *latest = self.found.len() as u32;
-                    self.found.push((from.block, LiveIn { vreg, end: extent.exit }));
-                }
-            }
-        }
-        Some(())
+        self.is_stale[from] |= added != 0;
+        added != 0
     }
 }

@@ -36,8 +36,8 @@ use rewrite::Rewriter;
 #[derive(Default)]
 pub struct Allocator {
     coalescer: coalesce::Coalescer,
-/// For the checker.
-uncoalesced: Option<Function>,
+    /// For the checker.
+    uncoalesced: Option<Function>,
     /// For a target whose allocatable units fit one word, and for any other.
     narrow: Tables<1>,
     wide: Tables<{ RegSet::WORDS }>,
@@ -48,6 +48,7 @@ uncoalesced: Option<Function>,
 struct Tables<const W: usize> {
     file: RegisterFile<W>,
     plan: Plan<W>,
+    walk: assign::Buffers<W>,
 }
 
 #[derive(Default)]
@@ -55,7 +56,7 @@ struct Shared {
     graph: Graph,
     values: values::Values,
     edits: edits::Edits,
-    walk: assign::Buffers,
+
     slots: slots::Slots,
     rewrite: rewrite::Buffers,
 }
@@ -109,13 +110,13 @@ impl Allocator {
 
 impl<const W: usize> Tables<W> {
     fn allocate(&mut self, cx: &mut Context, function: &mut Function, shared: &mut Shared) -> Result<()> {
-        let Shared { graph, values, edits, walk, slots, rewrite } = shared;
+        let Shared { graph, values, edits, slots, rewrite } = shared;
         self.file.prepare(cx, function, cx.options.max_registers);
         graph.compute_in_order(function, &function.layout);
         values.scan(cx, function);
         let is_planned = cx.optimize && self.plan.make(cx, function, graph, &self.file, values);
         let guides = Guides { graph, file: &self.file, plan: is_planned.then_some(&self.plan) };
-        Walk::run(cx, function, guides, values, edits, walk)?;
+        Walk::run(cx, function, guides, values, edits, &mut self.walk)?;
         slots.assign(cx, function, values, edits);
         Rewriter { cx, function, graph, values, slots, variables: Default::default() }.run(edits, rewrite);
         Ok(())

@@ -13,6 +13,20 @@ impl<const W: usize> Units<W> {
     pub const ALL: Self = Units([!0; W]);
 
     #[inline]
+    pub fn from_words(words: [u64; W]) -> Self {
+        Units(words)
+    }
+
+    /// One more than its last unit.
+    #[inline]
+    pub fn end(self) -> usize {
+        self.0
+            .iter()
+            .rposition(|&word| word != 0)
+            .map_or(0, |word| word * 64 + 64 - self.0[word].leading_zeros() as usize)
+    }
+
+    #[inline]
     pub fn of(set: &RegSet) -> Self {
         Units(from_fn(|word| set.0[word]))
     }
@@ -95,7 +109,7 @@ impl<const W: usize> Not for Units<W> {
 
     #[inline]
     fn not(self) -> Self {
-        Units(self.0.map(|word| !word))
+        Units(from_fn(|word| !self.0[word]))
     }
 }
 

@@ -37,6 +37,10 @@ bitflags::bitflags! {
         const HOISTED = 1 << 9;
         /// While a join is entered: some predecessor has it in a register but not in its slot.
         const ARRIVES_DIRTY = 1 << 10;
+        /// It is an operand of a copy or of a tie.
+        const RELATED = 1 << 11;
+        /// The plan has decided its `home`, or that it has none.
+        const PLANNED = 1 << 12;
     }
 }
 
@@ -44,7 +48,7 @@ bitflags::bitflags! {
 pub struct Value {
     /// Its next use in the layout, from where the walk is.
     pub next: Position,
-    /// It is dead from here on, as far as the block being walked goes.
+    /// It is dead from here on, until the plan says that it is live again.
     pub end: Position,
     /// With `last`, an interval that holds all of its life.
     pub defined: Position,
@@ -62,10 +66,12 @@ pub struct Value {
     pub defined_in: Reg,
     pub traits: Traits,
     pub class: ClassId,
+    pub width: u8,
 }
 
 impl Value {
-    pub fn new(vreg: VReg, class: ClassId) -> Self {
+    #[inline]
+    pub fn new(vreg: VReg, class: ClassId, width: u8) -> Self {
         Value {
             next: NEVER,
             end: 0,
@@ -79,6 +85,7 @@ impl Value {
             defined_in: Reg::NONE,
             traits: Traits::empty(),
             class,
+            width,
         }
     }
 
@@ -96,6 +103,8 @@ pub struct Extent {
     pub loop_end: Position,
     /// The first call at or after its start.
     pub next_call: Position,
+    /// How many of the `globals` are defined in it or later.
+    pub globals: u32,
 }
 
 #[derive(Default)]
@@ -108,6 +117,11 @@ pub struct Values {
     pub fixed: RegSet,
     pub positions: Position,
     pub has_debug_values: bool,
+    /// Some value `ENDS_BLOCK`.
+    pub has_last_definitions: bool,
+    /// When optimizing: the values that outlive their block, the last first; and the blocks that read each value.
+    pub globals: Vec<VReg>,
+    pub readers: Vec<(VReg, Block)>,
     /// The outermost loops wholly behind the scan, as intervals, the latest first.
     loops: Vec<(Position, Position)>,
     next_call: Position,
@@ -116,7 +130,9 @@ pub struct Values {
 impl Values {
     pub fn scan(&mut self, cx: &Context, function: &Function) {
         self.of.clear();
-        self.of.extend(function.vregs.entries().map(|(vreg, &class)| Value::new(vreg, class)));
+        self.of.extend(
+            function.vregs.entries().map(|(vreg, &class)| Value::new(vreg, class, cx.target.class(class).width)),
+        );
         if self.next_uses.len() < function.operands.len() {
             self.next_uses.resize(function.operands.len(), NEVER);
         }
@@ -124,42 +140,86 @@ impl Values {
         self.positions = 0;
         for &block in &function.layout {
             let exit = self.positions + function.blocks[block].body.len() as Position + 1;
-            self.extents[block] = Extent { start: self.positions, exit, loop_end: 0, next_call: NEVER };
+            self.extents[block] = Extent { start: self.positions, exit, loop_end: 0, next_call: NEVER, globals: 0 };
             self.positions = exit + 1;
         }
         self.loops.clear();
         self.next_call = NEVER;
         self.fixed = RegSet::EMPTY;
-        self.has_debug_values = false;
+        (self.has_debug_values, self.has_last_definitions) = (false, false);
+        self.globals.clear();
+        self.readers.clear();
         for &block in function.layout.iter().rev() {
-            self.scan_edges(cx.target, function, block);
-            let Extent { start, exit, loop_end, .. } = self.extents[block];
-            for (index, at) in function.blocks[block].body.range().rev().zip((0..exit).rev()) {
-                self.scan_inst(cx, function, index, at, at + 1 == exit);
-            }
-            function.params(block).iter().for_each(|param| self.define(param.vreg(), start));
-            self.extents[block].next_call = self.next_call;
-            if loop_end != 0 {
-                let mut end = loop_end;
-                while let Some((_, inner_end)) = self.loops.pop_if(|inner| inner.0 <= end) {
-                    end = end.max(inner_end);
-                }
-                self.loops.push((start, end));
+            if cx.optimize {
+                self.scan_block::<true>(cx, function, block)
+            } else {
+                self.scan_block::<false>(cx, function, block)
             }
         }
     }
 
-    fn scan_edges(&mut self, target: &Target, function: &Function, block: Block) {
+    #[inline]
+    fn scan_block<const OPTIMIZE: bool>(&mut self, cx: &Context, function: &Function, block: Block) {
+        let exit = self.extents[block].exit;
+        self.scan_edges::<OPTIMIZE>(cx.target, function, block);
+        let body = function.blocks[block].body;
+        let mut at = exit;
+        for (index, &inst) in body.range().zip(&function.insts[body]).rev() {
+            at -= 1;
+            for (place, operand) in (inst.operands.start as usize..).zip(function.operands_of(inst)) {
+                if !operand.is_virtual() {
+                    continue;
+                }
+                if operand.kind == Kind::Use {
+                    self.read::<OPTIMIZE>(operand.vreg(), place, at, (block, exit));
+                } else {
+                    self.define::<OPTIMIZE>(operand.vreg(), at, exit);
+                    if at + 1 == exit {
+                        self.of[operand.vreg()].traits |= Traits::ENDS_BLOCK;
+                        self.has_last_definitions = true;
+                    }
+                }
+                if !operand.flags.is_empty() {
+                    self.note_constraint(cx.target, function.operands_of(inst), operand);
+                }
+            }
+            let flags = cx.target.opcode(inst.opcode).flags;
+            if flags.contains(OpcodeFlags::CALLS) {
+                self.next_call = at;
+            } else if flags.contains(OpcodeFlags::REMATERIALIZES) {
+                self.note_repeatable(cx, function, index);
+            } else if matches!(inst.opcode, Opcode::COPY | Opcode::COMPOSE | Opcode::SPLIT) {
+                self.note_parts(cx.target, function, inst);
+            }
+            self.has_debug_values |= inst.opcode == Opcode::DEBUG_VALUE;
+        }
+        function.params(block).iter().for_each(|param| self.define::<OPTIMIZE>(param.vreg(), at - 1, exit));
+        let extent = &mut self.extents[block];
+        (extent.next_call, extent.globals) = (self.next_call, self.globals.len() as u32);
+        if extent.loop_end != 0 {
+            let mut end = extent.loop_end;
+            while let Some((_, inner_end)) = self.loops.pop_if(|inner| inner.0 <= end) {
+                end = end.max(inner_end);
+            }
+            self.loops.push((extent.start, end));
+        }
+    }
+
+    #[inline]
+    fn scan_edges<const OPTIMIZE: bool>(&mut self, target: &Target, function: &Function, block: Block) {
         let exit = self.extents[block].exit;
         for edge in function.edges_of(block) {
             let to = &mut self.extents[edge.to];
             if to.start < exit {
                 to.loop_end = to.loop_end.max(exit);
             }
+            if edge.args.is_empty() {
+                continue;
+            }
             for (index, param) in edge.args.range().zip(function.params(edge.to)) {
                 let arg = function.operands[index].vreg();
                 let Value { class, home, .. } = self.of[param.vreg()];
-                let value = self.read(arg, index, exit);
+                let value = self.read::<OPTIMIZE>(arg, index, exit, (block, exit));
                 (value.link, value.home) = (param.id, home);
                 if class != value.class && !is_subclass(target.class(class), target.class(value.class)) {
                     value.traits |= Traits::LEAVES_CLASS;
@@ -168,59 +228,52 @@ impl Values {
         }
     }
 
-    #[inline]
-    fn scan_inst(&mut self, cx: &Context, function: &Function, index: usize, at: Position, ends_block: bool) {
-        let inst = function.insts[index];
-        for (place, operand) in inst.operands.range().zip(function.operands_of(inst)) {
-            match operand.kind {
-                Kind::Use if operand.vreg().is_some() => _ = self.read(operand.vreg(), place, at),
-                Kind::Def if operand.vreg().is_some() => {
-                    self.define(operand.vreg(), at);
-                    if ends_block {
-                        self.of[operand.vreg()].traits |= Traits::ENDS_BLOCK;
-                    }
-                }
-                _ => continue,
-            }
-            if operand.flags.contains(OperandFlags::FIXED) {
-                self.note_fixed(cx.target, operand);
-            }
-        }
-        let flags = cx.target.opcode(inst.opcode).flags;
-        if flags.contains(OpcodeFlags::CALLS) {
-            self.next_call = at;
-        } else if flags.contains(OpcodeFlags::REMATERIALIZES) {
-            self.note_repeatable(cx, function, index);
-        } else if matches!(inst.opcode, Opcode::COPY | Opcode::COMPOSE) {
-            self.note_parts(cx.target, function, inst);
-        } else if inst.opcode == Opcode::DEBUG_VALUE {
-            self.has_debug_values = true;
-        }
-    }
-
-    #[inline]
-    fn read(&mut self, vreg: VReg, operand: usize, at: Position) -> &mut Value {
+    #[inline(always)]
+    fn read<const OPTIMIZE: bool>(
+        &mut self,
+        vreg: VReg,
+        operand: usize,
+        at: Position,
+        (block, exit): (Block, Position),
+    ) -> &mut Value {
         let value = &mut self.of[vreg];
+        if OPTIMIZE && value.next > exit {
+            self.readers.push((vreg, block));
+        }
         self.next_uses[operand] = std::mem::replace(&mut value.next, at);
         value.end = value.end.max(at);
         value
     }
 
     /// A value that is used in a loop that starts after its definition lives to the end of that loop.
-    #[inline]
-    fn define(&mut self, vreg: VReg, at: Position) {
+    #[inline(always)]
+    fn define<const OPTIMIZE: bool>(&mut self, vreg: VReg, at: Position, exit: Position) {
         let value = &mut self.of[vreg];
-        if self.loops.last().is_some_and(|first| first.0 <= value.end) {
-            let around = self.loops.partition_point(|later| later.0 > value.end);
-            value.end = value.end.max(self.loops[around].1);
+        if value.end > exit {
+            if let Some(around) = self.loops.get(self.loops.partition_point(|later| later.0 > value.end)) {
+                value.end = value.end.max(around.1);
+            }
+            if OPTIMIZE {
+                self.globals.push(vreg);
+            }
         }
         value.defined = at;
         value.last = value.end.max(at);
-        if self.next_call < value.end {
-            value.traits |= Traits::CROSSES_CALL;
+        value.traits |= if self.next_call < value.end { Traits::CROSSES_CALL } else { Traits::empty() };
+    }
+
+    #[inline]
+    fn note_constraint(&mut self, target: &Target, operands: &[Operand], operand: &Operand) {
+        if operand.flags.contains(OperandFlags::FIXED) {
+            self.note_fixed(target, operand);
+        }
+        if operand.flags.contains(OperandFlags::TIED) {
+            self.of[operand.vreg()].traits |= Traits::RELATED;
+            self.of[operands[operand.value as usize].vreg()].traits |= Traits::RELATED;
         }
     }
 
+    #[inline]
     fn note_fixed(&mut self, target: &Target, operand: &Operand) {
         let value = &mut self.of[operand.vreg()];
         self.fixed.insert(operand.reg);
@@ -256,7 +309,11 @@ impl Values {
 
     /// The parts of a tuple, or the source of a copy, are put straight into the result's register.
     fn note_parts(&mut self, target: &Target, function: &Function, inst: Inst) {
-        let [whole, parts @ ..] = function.operands_of(inst) else { return };
+        let virtuals = function.operands_of(inst).iter().filter(|operand| operand.is_virtual());
+        virtuals.for_each(|operand| self.of[operand.vreg()].traits |= Traits::RELATED);
+        let (Opcode::COPY | Opcode::COMPOSE, [whole, parts @ ..]) = (inst.opcode, function.operands_of(inst)) else {
+            return;
+        };
         let Some(&Value { class, home, .. }) = self.of.get(whole.id as usize) else { return };
         let mut lane = 0;
         for part in parts.iter().filter(|part| part.is_virtual()) {

@@ -10,7 +10,8 @@ impl<const W: usize> Walk<'_, '_, W> {
     /// The register that the plan keeps for `vreg` here.
     #[inline]
     pub(super) fn planned(&self, vreg: VReg) -> Option<Reg> {
-        let (plan, value) = (self.plan?, self.value(vreg));
+        let value = self.value(vreg);
+        let plan = self.plan.filter(|_| value.is(Traits::PLANNED))?;
         let home = if value.is(Traits::SPLIT) { plan.home_at(value.set, self.at) } else { value.home };
         home.is_some().then_some(home)
     }
@@ -22,7 +23,7 @@ impl<const W: usize> Walk<'_, '_, W> {
     }
 
     /// A register among the `vacant` units; none if it has a home and that is not among them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn vacant_for(&self, vreg: VReg, vacant: Units<W>) -> Option<Reg> {
         let class = self.class(vreg);
         let free = class.allowed & vacant.starts(class.width);
@@ -33,7 +34,7 @@ impl<const W: usize> Walk<'_, '_, W> {
     }
 
     /// The best of the `free` registers for a value that cannot have its home.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pick(&self, vreg: VReg, mut free: Units<W>) -> Option<Reg> {
         let (value, class) = (self.value(vreg), self.class(vreg));
         if self.plan.is_some() {

@@ -5,12 +5,11 @@ use super::{Held, Walk};
 use crate::Result;
 use crate::allocate::edits::EdgeCode;
 use crate::allocate::units::Units;
-use crate::allocate::values::Traits;
+use crate::allocate::values::{Traits, Value};
 use crate::graph::Predecessor;
 use crate::ids::Span;
 use crate::machine::{Block, VReg};
 use crate::stats::Counter;
-use crate::target::Reg;
 
 impl<const W: usize> Walk<'_, '_, W> {
     pub(super) fn resolve_edges(&mut self) -> Result<()> {
@@ -34,56 +33,61 @@ impl<const W: usize> Walk<'_, '_, W> {
         Ok(())
     }
 
+    #[inline]
     fn resolve(&mut self, from: Predecessor, block: Block) -> Result<()> {
         let (exit, entry) = (self.buffers.ends[from.block].exit, self.buffers.ends[block].entry);
+        let staying = self.common(&exit, &entry) & (entry.dirty | !exit.dirty);
+        let stores_evictions = self.plan.is_some() || self.values.has_last_definitions;
+        let params = self.function.blocks[block].params;
+        if staying == entry.firsts && params.is_empty() && !(stores_evictions && exit.dirty.meets(!staying)) {
+            return Ok(());
+        }
         let start = self.values.extents[block].start;
         self.at = self.values.extents[from.block].exit;
-        self.restore(exit);
-        let (mut kept, mut wanted_units, mut clean) = (Units::<W>::EMPTY, Units::EMPTY, Units::EMPTY);
-        for index in entry.range() {
-            let Held { vreg, reg, is_dirty } = self.buffers.held[index];
-            wanted_units |= self.span(vreg, reg);
+        self.restore(&exit);
+        let mut kept = staying;
+        for reg in (entry.firsts & !staying).iter() {
+            let Held { vreg, is_dirty, .. } = self.recorded(&entry, reg);
             if self.value(vreg).defined == start {
-                clean |= if is_dirty { Units::EMPTY } else { Units::one(reg) };
                 continue;
             }
-            let source = self.reg_of(vreg);
-            let was_dirty = source.is_some_and(|source| self.dirty.contains(source));
-            if let Some(source) = source.filter(|_| is_dirty || !was_dirty) {
-                kept |= Units::one(source);
-            } else if was_dirty {
-                self.values.of[vreg].traits |= Traits::READ;
+            match self.reg_of(vreg) {
+                Some(source) if is_dirty || !self.dirty.contains(source) => kept |= Units::one(source),
+                Some(_) => self.values.of[vreg].traits |= Traits::READ,
+                None => {}
             }
-            if source == Some(reg) {
-                self.buffers.moves.push(Move::of(vreg, Place::Reg(reg), reg));
-            } else {
-                self.pass(vreg, vreg, Place::Reg(reg));
-            }
+            self.pass(vreg, vreg, Place::Reg(reg));
         }
         let mut has_stores = false;
-        for (param, arg) in self.function.blocks[block].params.range().zip(self.edge(from).args.range()) {
+        for (param, arg) in params.range().zip(self.edge(from).args.range()) {
             let (param, arg) = (self.function.operands[param].vreg(), self.function.operands[arg].vreg());
-            has_stores |= self.pass_argument(arg, param, clean);
+            has_stores |= self.pass_argument(arg, param, !entry.dirty);
         }
-        for index in exit.range() {
-            let held = self.buffers.held[index];
+        for reg in (exit.dirty & if stores_evictions { !kept } else { Units::EMPTY }).iter() {
+            let held = self.held_in(reg);
             let value = self.value(held.vreg);
-            let is_live = || match self.plan {
+            let is_live = match self.plan {
                 Some(plan) => plan.live.is_live_into(held.vreg, block),
-                None => value.is(Traits::ENDS_BLOCK) && value.defined < start && start < value.last,
+                None => value.defined < start && start < value.last,
             };
-            if held.is_dirty && !kept.contains(held.reg) && is_live() {
+            if is_live {
                 self.evict(held);
             }
         }
-        let busy = self.occupied | wanted_units;
         if has_stores {
+            for reg in staying.iter() {
+                let vreg = self.holder(reg);
+                if self.value(vreg).defined != start {
+                    self.buffers.moves.push(Move::of(vreg, Place::Reg(reg), reg));
+                }
+            }
             self.emit_stores()?;
         }
-        self.emit_moves(busy);
+        self.emit_moves(exit.occupied | entry.occupied);
         Ok(())
     }
 
+    #[inline]
     fn pass(&mut self, vreg: VReg, into: VReg, to: Place) {
         if self.value(vreg).is(Traits::UNDEFINED) && self.cx.apply(Counter::RemoveUndefinedCopy) {
             return;
@@ -94,17 +98,17 @@ impl<const W: usize> Walk<'_, '_, W> {
 
     /// Returns whether it listed a move to a slot. Parameters in the `clean` registers must be in their slots too.
     fn pass_argument(&mut self, arg: VReg, param: VReg, clean: Units<W>) -> bool {
-        let value = *self.value(param);
-        if value.last == value.defined {
+        let Value { last, defined, defined_in, set, .. } = *self.value(param);
+        if last == defined {
             return false;
         }
-        if value.defined_in != Reg::NONE {
-            self.pass(arg, param, Place::Reg(value.defined_in));
-            if !clean.contains(value.defined_in) {
+        if defined_in.is_some() {
+            self.pass(arg, param, Place::Reg(defined_in));
+            if !clean.contains(defined_in) {
                 return false;
             }
         }
-        if self.value(arg).set != value.set {
+        if self.value(arg).set != set {
             self.pass(arg, param, Place::Slot(param));
             return true;
         }

@@ -1,7 +1,8 @@
 //! What the registers hold when a block starts.
 
 use super::moves::Place;
-use super::{Held, Walk};
+use super::{Buffers, Held, Walk};
+use crate::allocate::live_sets::members;
 use crate::allocate::units::Units;
 use crate::allocate::values::Traits;
 use crate::graph::Predecessor;
@@ -11,65 +12,76 @@ use crate::target::{Opcode, Reg};
 
 impl<const W: usize> Walk<'_, '_, W> {
     /// Whether a block simply goes on from its one predecessor.
+    #[inline]
     pub(super) fn continues(&self, block: Block) -> bool {
         self.graph.predecessors(block).len() == 1 && self.function.blocks[block].params.is_empty()
     }
 
+    #[inline]
     pub(super) fn edge(&self, from: Predecessor) -> Edge {
         self.function.edges[self.function.blocks[from.block].edges.start as usize + from.edge as usize]
     }
 
+    #[inline]
     pub(super) fn enter(&mut self, block: Block) {
         let previous_exit = self.extent.exit;
         self.extent = self.values.extents[block];
         self.at = self.extent.start;
         if let Some(plan) = self.plan {
             self.is_frameless = plan.is_frameless(block);
-            for live in plan.live.entering(block) {
-                self.values.of[live.vreg].end = live.end;
-            }
+            self.start_segments();
         }
         if self.continues(block) {
             let from = self.graph.predecessors(block)[0].block;
-            let is_adjacent = self.values.extents[from].exit == previous_exit;
-            if !is_adjacent {
-                self.occupied = Units::EMPTY;
+            if self.values.extents[from].exit != previous_exit {
+                self.restore(&{ self.buffers.ends[from].exit });
             }
-            for index in self.buffers.ends[from].exit.range() {
-                let held = self.buffers.held[index];
-                match (self.value(held.vreg).end > self.at, is_adjacent) {
-                    (true, false) => self.hold(held),
-                    (false, true) => self.release(held),
-                    _ => {}
-                }
-            }
+            self.release_dead();
         } else if block != Block::ENTRY {
             self.join(block);
             self.buffers.ends[block].entry = self.save();
         }
     }
 
+    #[inline]
+    fn release_dead(&mut self) {
+        let is_dead = |reg| self.value(self.holder(reg)).end <= self.at;
+        let dead = self
+            .registers()
+            .iter()
+            .fold(Units::EMPTY, |dead, reg| dead | Units::one(if is_dead(reg) { reg } else { Reg::NONE }));
+        if self.occupied == self.registers() { self.occupied &= !dead } else { self.release_all(dead) }
+    }
+
     fn join(&mut self, block: Block) {
-        let (lead, total) = self.count_arrivals(block);
+        let (lead, total, common) = self.count_arrivals(block);
+        self.release_dead();
+        // A value with no home keeps its register if it has one on nearly every way in.
         let is_header = self.extent.loop_end != 0;
-        self.occupied = Units::EMPTY;
+        let loop_calls = self.extent.next_call < self.extent.loop_end;
+        let settled = if self.plan.is_some() || loop_calls { Units::EMPTY } else { common };
+        for reg in (self.registers() & !settled).iter() {
+            let held = self.held_in(reg);
+            if common.contains(reg) {
+                if self.plan.is_some() && !is_header && self.home(held.vreg).is_none_or(|home| home == reg) {
+                    continue;
+                }
+                self.arrive(held.vreg, total, held.is_dirty);
+            }
+            let value = self.value(held.vreg);
+            let is_kept = match self.plan {
+                Some(_) if self.is_frameless && self.planned(held.vreg).is_some() => true,
+                Some(_) => !is_header && value.arrivals >= total * 0.9,
+                None => value.arrivals >= total && (!loop_calls || self.class(held.vreg).preserved.contains(reg)),
+            };
+            if is_kept {
+                self.hold(Held { is_dirty: value.is(Traits::ARRIVES_DIRTY), ..held })
+            } else {
+                self.release(held)
+            }
+        }
         if self.plan.is_some() {
             self.take_homes(block, total);
-        }
-        // A value with no home keeps its register if it has one on every way in.
-        let loop_calls = self.extent.next_call < self.extent.loop_end;
-        for index in self.buffers.ends[lead.block].exit.range() {
-            let Held { vreg, reg, .. } = self.buffers.held[index];
-            let value = self.value(vreg);
-            let is_kept = match self.plan {
-                Some(_) if self.is_frameless && self.planned(vreg).is_some() => true,
-                Some(_) => !is_header && value.arrivals >= total * 0.9,
-                None => value.arrivals >= total && (!loop_calls || self.class(vreg).preserved.contains(reg)),
-            };
-            let is_kept = is_kept && value.end > self.at && self.reg_of(vreg).is_none();
-            if is_kept && !self.span(vreg, reg).meets(self.occupied) {
-                self.hold(Held { vreg, reg, is_dirty: value.is(Traits::ARRIVES_DIRTY) });
-            }
         }
         self.place_parameters(block, lead, total);
         while let Some(vreg) = self.buffers.arriving.pop() {
@@ -79,28 +91,45 @@ impl<const W: usize> Walk<'_, '_, W> {
         }
     }
 
-    /// Adds up how often each value arrives in a register. Returns the most frequent way in, and the sum of all.
-    fn count_arrivals(&mut self, block: Block) -> (Predecessor, f32) {
-        let predecessors = self.graph.predecessors(block);
-        let (mut lead, mut most, mut total) = (predecessors[0], 0.0, 0.0);
-        for &from in predecessors.iter().take_while(|from| !self.graph.goes_back(from.block, block)) {
-            let edge = self.edge(from);
-            let weight =
-                self.plan.map_or(1.0, |_| (self.function.blocks[from.block].frequency * edge.probability).max(1e-9));
+    #[inline]
+    fn weight(&self, from: Predecessor) -> f32 {
+        self.plan.map_or(1.0, |_| (self.function.blocks[from.block].frequency * self.edge(from).probability).max(1e-9))
+    }
+
+    /// Starts from the most frequent way in. Returns that, the sum of all their frequencies, and the registers on which
+    /// all agree. For the values in other registers, it adds up how often they arrive in one.
+    #[inline]
+    fn count_arrivals(&mut self, block: Block) -> (Predecessor, f32, Units<W>) {
+        let all = self.graph.predecessors(block);
+        let is_header = self.extent.loop_end != 0;
+        let forward =
+            if is_header { &all[..all.partition_point(|from| !self.graph.goes_back(from.block, block))] } else { all };
+        let first = self.buffers.ends[forward[0].block].exit;
+        let (mut lead, mut most, mut total) = (forward[0], self.weight(forward[0]), self.weight(forward[0]));
+        let (mut common, mut dirty) = (first.firsts, first.dirty);
+        for &from in &forward[1..] {
+            let (exit, weight) = (&self.buffers.ends[from.block].exit, self.weight(from));
+            common &= self.common(&first, exit);
+            dirty |= exit.dirty;
             total += weight;
             if weight >= most {
                 (lead, most) = (from, weight);
             }
-            let exit = self.buffers.ends[from.block].exit;
-            for index in exit.range() {
-                let Held { vreg, is_dirty, .. } = self.buffers.held[index];
-                self.arrive(vreg, weight, is_dirty);
+        }
+        let params = self.function.blocks[block].params;
+        for &from in forward {
+            let (exit, weight) = (self.buffers.ends[from.block].exit, self.weight(from));
+            for reg in (exit.firsts & !common).iter() {
+                let Held { vreg, is_dirty, .. } = self.recorded(&exit, reg);
+                if self.value(vreg).end > self.at {
+                    self.arrive(vreg, weight, is_dirty);
+                }
             }
-            if self.plan.is_none() || edge.args.is_empty() {
+            if self.plan.is_none() || params.is_empty() {
                 continue;
             }
-            self.restore(exit);
-            for (param, arg) in self.function.blocks[block].params.range().zip(edge.args.range()) {
+            self.restore(&exit);
+            for (param, arg) in params.range().zip(self.edge(from).args.range()) {
                 let (param, arg) = (self.function.operands[param].vreg(), self.function.operands[arg].vreg());
                 let is_apart = self.value(arg).set != self.value(param).set;
                 match self.reg_of(arg) {
@@ -110,7 +139,11 @@ impl<const W: usize> Walk<'_, '_, W> {
                 }
             }
         }
-        (lead, total)
+        if self.plan.is_some() || self.values.extents[lead.block].exit + 1 != self.at {
+            self.restore(&{ self.buffers.ends[lead.block].exit });
+        }
+        self.dirty |= dirty & common;
+        (lead, total, common)
     }
 
     #[inline]
@@ -129,17 +162,22 @@ impl<const W: usize> Walk<'_, '_, W> {
     fn take_homes(&mut self, block: Block, total: f32) {
         let Some(plan) = self.plan else { return };
         let is_header = self.extent.loop_end != 0;
-        let live = plan.live.entering(block);
-        let params = self.function.blocks[block].params;
-        for index in 0..live.len() + params.len() {
-            let param = index.checked_sub(live.len()).map(|index| self.function.operands[params][index].vreg());
-            let vreg = param.unwrap_or_else(|| live[index].vreg);
+        if is_header {
+            let Buffers { arriving, .. } = &mut *self.buffers;
+            let mut add = |vreg| arriving.extend((self.values.of[vreg].arrivals == 0.0).then_some(vreg));
+            members(self.values, plan.live.entering(block).iter().copied(), &mut add);
+            self.function.params(block).iter().for_each(|param| add(param.vreg()));
+        }
+        for index in 0..self.buffers.arriving.len() {
+            let vreg = self.buffers.arriving[index];
             let value = self.value(vreg);
-            let is_wanted = is_header || value.arrivals * 2.0 >= total && value.arrivals > 0.0;
-            let Some(reg) = self.home(vreg).filter(|_| is_wanted && value.end > self.at) else { continue };
+            let is_wanted = value.end > self.at && (is_header || value.arrivals * 2.0 >= total);
+            let Some(reg) = self.home(vreg).filter(|_| is_wanted) else { continue };
+            let is_parameter = value.defined == self.at;
             let is_lost_each_time = is_header && plan.calls_often(block) && !self.class(vreg).preserved.contains(reg);
-            if (!is_lost_each_time || param.is_some()) && !self.span(vreg, reg).meets(self.occupied) {
-                let is_dirty = value.is(Traits::ARRIVES_DIRTY) || param.is_some() && is_header;
+            if !is_lost_each_time || is_parameter {
+                let is_dirty = value.is(Traits::ARRIVES_DIRTY) || is_parameter && is_header;
+                self.release_all(self.span(vreg, reg) | self.reg_of(vreg).map_or(Units::EMPTY, Units::one));
                 self.hold(Held { vreg, reg, is_dirty });
             }
         }
@@ -147,6 +185,9 @@ impl<const W: usize> Walk<'_, '_, W> {
 
     /// Places the parameters that have no home. Those that get no register are passed in their slots.
     fn place_parameters(&mut self, block: Block, lead: Predecessor, total: f32) {
+        if self.function.blocks[block].params.is_empty() {
+            return;
+        }
         let is_header = self.extent.loop_end != 0;
         let mut taken = Units::EMPTY;
         for (param, arg) in self.function.blocks[block].params.range().zip(self.edge(lead).args.range()) {
@@ -168,13 +209,14 @@ impl<const W: usize> Walk<'_, '_, W> {
                     reg = self.choose(vreg, class.allowed & (!taken).starts(class.width), !self.occupied, Reg::NONE);
                 }
                 if let Some(reg) = reg {
-                    while let Some(unit) = (self.span(vreg, reg) & self.occupied).first() {
-                        self.release(self.held_in(unit));
-                    }
+                    self.release_all(self.span(vreg, reg));
                     taken |= self.span(vreg, reg);
                     self.hold(Held { vreg, reg, is_dirty: true });
                 }
             }
+        }
+        for param in self.function.blocks[block].params.range() {
+            let vreg = self.function.operands[param].vreg();
             let reg = self.reg_of(vreg).unwrap_or(Reg::NONE);
             let value = &mut self.values.of[vreg];
             value.defined_in = reg;
@@ -191,10 +233,10 @@ impl<const W: usize> Walk<'_, '_, W> {
         if edges.len() < 2 || terminator.opcode == Opcode::AFTER_INVOKE {
             return;
         }
-        for unit in self.occupied.iter() {
+        for unit in self.registers().iter() {
             let held = self.held_in(unit);
-            let Some(home) = self.planned(held.vreg).filter(|&home| home != unit && held.reg == unit) else { continue };
-            if !self.occupied.contains(unit) || self.span(held.vreg, home).meets(self.occupied) {
+            let Some(home) = self.planned(held.vreg).filter(|&home| home != unit) else { continue };
+            if self.span(held.vreg, home).meets(self.occupied) {
                 continue;
             }
             if self.home(held.vreg).is_none() {

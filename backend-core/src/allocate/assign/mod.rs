@@ -9,6 +9,7 @@ mod edges;
 mod fold;
 mod joins;
 mod moves;
+mod state;
 mod stores;
 
 use super::edits::{Action, Edit, Edits};
@@ -17,34 +18,26 @@ use super::register_file::{ClassUnits, RegisterFile};
 use super::units::Units;
 use super::values::{Extent, Position, Traits, Value, Values};
 use crate::graph::Graph;
-use crate::ids::{IdVec, Span};
+use crate::ids::IdVec;
 use crate::machine::{Block, Function, Inst, Kind, VReg};
 use crate::stats::Counter;
 use crate::target::{Opcode, Reg};
 use crate::{Context, Result};
 use moves::Move;
+use state::{Held, ROWS_PER_WORD, Record, Row};
 
-/// A value in a register.
-#[derive(Clone, Copy)]
-struct Held {
-    vreg: VReg,
-    reg: Reg,
-    /// Its slot may not hold it. For a repeatable value: this may be what its first definition wrote.
-    is_dirty: bool,
-}
-
-/// What the registers hold at a block's two ends, in `held`.
+/// What the registers hold at a block's two ends.
 #[derive(Clone, Copy, Default)]
-struct Ends {
+struct Ends<const W: usize> {
     /// Only for a block whose edges are resolved.
-    entry: Span,
-    exit: Span,
+    entry: Record<W>,
+    exit: Record<W>,
 }
 
 #[derive(Default)]
-pub struct Buffers {
-    held: Vec<Held>,
-    ends: IdVec<Block, Ends>,
+pub struct Buffers<const W: usize> {
+    rows: Vec<Row>,
+    ends: IdVec<Block, Ends<W>>,
     moves: Vec<Move>,
     displaced: Vec<Held>,
     open_operands: Vec<usize>,
@@ -62,17 +55,20 @@ pub struct Walk<'a, 'cx, const W: usize> {
     plan: Option<&'a Plan<W>>,
     values: &'a mut Values,
     edits: &'a mut Edits,
-    buffers: &'a mut Buffers,
+    buffers: &'a mut Buffers<W>,
     /// Meaningful only for the `occupied` units.
-    holders: [[VReg; 64]; W],
+    holders: [[Row; ROWS_PER_WORD]; W],
     occupied: Units<W>,
-    /// By first unit.
+    /// Of the `occupied` units, the first of each value, and of each that is dirty.
+    firsts: Units<W>,
     dirty: Units<W>,
     /// The units that the function is known to write somewhere.
     touched: Units<W>,
     fixed: Units<W>,
     /// The block may run without a frame, so it avoids the registers that must be saved.
     is_frameless: bool,
+    /// How many of the plan's segments have started.
+    started: usize,
     extent: Extent,
     at: Position,
 }
@@ -92,16 +88,18 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
         Guides { graph, file, plan }: Guides<'a, W>,
         values: &'a mut Values,
         edits: &'a mut Edits,
-        buffers: &'a mut Buffers,
+        buffers: &'a mut Buffers<W>,
     ) -> Result<()> {
         edits.clear();
-        buffers.held.clear();
+        buffers.rows.clear();
         buffers.repeatable.clear();
         buffers.ends.reset(function.blocks.len(), Ends::default());
         let mut walk = Walk {
             fixed: Units::of(&values.fixed),
             touched: plan.map_or(Units::EMPTY, |plan| plan.touched),
-            holders: [[VReg::NONE; 64]; W],
+            holders: [Default::default(); W],
+            firsts: Units::EMPTY,
+            started: 0,
             occupied: Units::EMPTY,
             dirty: Units::EMPTY,
             is_frameless: false,
@@ -125,24 +123,26 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
         Ok(())
     }
 
+    #[inline]
     fn block(&mut self, block: Block) -> Result<()> {
         self.enter(block);
-        for index in self.function.blocks[block].body.range() {
+        let body = self.function.blocks[block].body;
+        for index in body.range() {
             self.at += 1;
             let inst = self.function.insts[index];
             if self.plan.is_some() {
-                if self.at + 1 == self.extent.exit {
-                    self.settle(block, inst);
-                } else if self.defers(inst) {
+                if self.start_segments() && self.defers(inst) {
                     continue;
+                } else if self.at + 1 == self.extent.exit {
+                    self.settle(block, inst);
                 }
             }
             if !self.plain(inst) {
                 self.constrained(index)?;
             }
         }
-        for edge in self.function.edges_of(block).iter().rev() {
-            for index in edge.args.range().rev() {
+        for edge in self.function.edges_of(block) {
+            for index in edge.args.range() {
                 let value = &mut self.values.of[self.function.operands[index].vreg()];
                 value.next = value.next.max(self.values.next_uses[index]);
             }
@@ -151,52 +151,61 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
         Ok(())
     }
 
-    /// Does an instruction that needs no move, as most do not, or leaves the registers alone and returns false.
+    /// Tells the values whose lives start or resume here how far they go. Returns whether there are any.
     #[inline]
+    fn start_segments(&mut self) -> bool {
+        let before = self.started;
+        let segments = self.plan.map_or(&[][..], |plan| plan.segments());
+        while let Some(segment) = segments.get(self.started).filter(|segment| segment.start <= self.at) {
+            let value = &mut self.values.of[segment.vreg];
+            value.end = if value.last == value.defined { 0 } else { segment.end };
+            self.started += 1;
+        }
+        self.started != before
+    }
+
+    /// Does an instruction that needs no move, as most do not, or leaves the registers alone and returns false.
+    #[inline(always)]
     fn plain(&mut self, inst: Inst) -> bool {
         if matches!(inst.opcode, Opcode::COPY | Opcode::COMPOSE | Opcode::SPLIT) {
             return false;
         }
+        let (operands, next_uses) = (&mut self.function.operands[inst.operands], &self.values.next_uses[inst.operands]);
+        let (values, holders) = (self.values.of.as_mut_slice(), self.holders.as_flattened().as_flattened());
         let mut dying = Units::EMPTY;
         let mut def = None;
-        for index in inst.operands.range() {
-            let operand = &mut self.function.operands[index];
-            match operand.kind {
-                Kind::Use if operand.vreg().is_some() => {
-                    let value = &mut self.values.of[operand.vreg()];
-                    let reg = value.reg;
-                    if !operand.flags.is_empty()
-                        || !self.occupied.contains(reg)
-                        || self.holders.as_flattened()[reg.index()] != operand.vreg()
-                        || value.is(Traits::LEAVES_CLASS)
-                    {
-                        return false;
-                    }
-                    operand.reg = reg;
-                    value.next = value.next.max(self.values.next_uses[index]);
-                    if self.dirty.contains(reg) {
-                        value.traits |= Traits::READ;
-                    }
-                    if value.end <= self.at {
-                        dying |= Units::span(reg, self.file.classes[value.class].width);
-                    }
+        for (index, (operand, &next)) in operands.iter_mut().zip(next_uses).enumerate() {
+            if !operand.is_virtual() {
+                if matches!(operand.kind, Kind::Def | Kind::Clobbers | Kind::Debug) {
+                    return false;
                 }
-                Kind::Def if def.is_none() && operand.flags.is_empty() && operand.vreg().is_some() => def = Some(index),
-                Kind::Def | Kind::Clobbers | Kind::Debug => return false,
-                _ => {}
+            } else if !operand.flags.is_empty() {
+                return false;
+            } else if operand.kind == Kind::Use {
+                let value = &mut values[operand.id as usize];
+                let reg = value.reg;
+                let is_there = self.occupied.contains(reg) & (holders[reg.index() % (64 * W)] == operand.vreg());
+                if !is_there | value.is(Traits::LEAVES_CLASS) {
+                    return false;
+                }
+                operand.reg = reg;
+                value.next = value.next.max(next);
+                value.traits |= if self.dirty.contains(reg) { Traits::READ } else { Traits::empty() };
+                dying |= Units::span(reg, value.width) & if value.end <= self.at { Units::ALL } else { Units::EMPTY };
+            } else if def.replace((index, operand.vreg())).is_some() {
+                return false;
             }
         }
-        let Some(index) = def else {
+        let Some((index, vreg)) = def else {
             self.occupied &= !dying;
             return true;
         };
-        let vreg = self.function.operands[index].vreg();
         if self.plan.is_some() && self.may_fold_definition(inst, vreg) {
             return false;
         }
         let Some(reg) = self.vacant_for(vreg, !self.occupied | dying) else { return false };
         self.occupied &= !dying;
-        self.function.operands[index].reg = reg;
+        self.function.operands[inst.operands.start as usize + index].reg = reg;
         self.define(vreg, reg);
         true
     }
@@ -237,50 +246,10 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
 
     #[inline]
     fn span(&self, vreg: VReg, reg: Reg) -> Units<W> {
-        Units::span(reg, self.class(vreg).width)
+        Units::span(reg, self.value(vreg).width)
     }
 
-    #[inline]
-    fn holder(&self, unit: Reg) -> VReg {
-        self.holders.as_flattened()[unit.index()]
-    }
-
-    /// The register that holds `vreg` now.
-    #[inline]
-    fn reg_of(&self, vreg: VReg) -> Option<Reg> {
-        Some(self.value(vreg).reg).filter(|&reg| self.occupied.contains(reg) && self.holder(reg) == vreg)
-    }
-
-    /// The value that has `unit` among its own.
-    #[inline]
-    fn held_in(&self, unit: Reg) -> Held {
-        let vreg = self.holder(unit);
-        let reg = self.value(vreg).reg;
-        Held { vreg, reg, is_dirty: self.dirty.contains(reg) }
-    }
-
-    #[inline]
-    fn hold(&mut self, Held { vreg, reg, is_dirty }: Held) {
-        let value = &mut self.values.of[vreg];
-        value.reg = reg;
-        let width = self.file.classes[value.class].width;
-        let holders = self.holders.as_flattened_mut();
-        holders[reg.index()] = vreg;
-        for lane in 1..usize::from(width) {
-            holders[reg.index() + lane] = vreg;
-        }
-        let span = Units::span(reg, width);
-        self.occupied |= span;
-        self.touched |= span;
-        self.dirty = self.dirty & !span | if is_dirty { span } else { Units::EMPTY };
-    }
-
-    #[inline]
-    fn release(&mut self, held: Held) {
-        self.occupied &= !self.span(held.vreg, held.reg);
-    }
-
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, vreg: VReg, reg: Reg) {
         let value = &mut self.values.of[vreg];
         value.defined_in = reg;
@@ -317,24 +286,5 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
             value.traits |= Traits::RELOADED;
             self.edits.reloaded.push(vreg);
         }
-    }
-
-    /// Records what the registers hold.
-    #[inline]
-    fn save(&mut self) -> Span {
-        let start = self.buffers.held.len();
-        for unit in self.occupied.iter() {
-            let held = self.held_in(unit);
-            if held.reg == unit {
-                self.buffers.held.push(held);
-            }
-        }
-        Span::new(start, self.buffers.held.len())
-    }
-
-    #[inline]
-    fn restore(&mut self, saved: Span) {
-        self.occupied = Units::EMPTY;
-        saved.range().for_each(|index| self.hold(self.buffers.held[index]));
     }
 }

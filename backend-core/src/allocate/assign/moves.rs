@@ -70,16 +70,17 @@ impl<const W: usize> Walk<'_, '_, W> {
     }
 
     fn order_moves(&mut self, mut busy: Units<W>) {
+        self.buffers.moves.retain(|wanted| wanted.from != wanted.to);
         loop {
             let mut read = Units::EMPTY;
             for wanted in &self.buffers.moves {
-                read |= if wanted.from == wanted.to { Units::EMPTY } else { self.units_at(wanted.vreg, wanted.from) };
+                read |= self.units_at(wanted.vreg, wanted.from);
             }
             let count = self.buffers.moves.len();
             let mut waiting = 0;
             for index in 0..count {
                 let wanted = self.buffers.moves[index];
-                if wanted.from != wanted.to && self.units_at(wanted.vreg, wanted.to).meets(read) {
+                if self.units_at(wanted.vreg, wanted.to).meets(read) {
                     self.buffers.moves[waiting] = wanted;
                     waiting += 1;
                 } else {
@@ -120,9 +121,9 @@ impl<const W: usize> Walk<'_, '_, W> {
 
     /// A value with a slot of its own, for use at this position only.
     fn temporary(&mut self, like: VReg) -> VReg {
-        let class = self.value(like).class;
+        let Value { class, width, .. } = *self.value(like);
         let vreg = self.function.vregs.add(class);
-        self.values.of.push(Value { defined: self.at, last: self.at, ..Value::new(vreg, class) });
+        self.values.of.push(Value { defined: self.at, last: self.at, ..Value::new(vreg, class, width) });
         vreg
     }
 
@@ -141,7 +142,6 @@ impl<const W: usize> Walk<'_, '_, W> {
 
     fn emit_move(&mut self, Move { vreg, into, from, to }: Move) {
         let action = match (from, to) {
-            _ if from == to => return,
             (Place::Reg(from), Place::Reg(to)) => Action::Copy { to, into, from },
             (Place::Reg(from), Place::Slot(owner)) => Action::Store { from, owner },
             (Place::Slot(owner), Place::Reg(to)) => Action::Load { to, owner },

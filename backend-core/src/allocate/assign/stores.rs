@@ -95,7 +95,7 @@ impl<const W: usize> Walk<'_, '_, W> {
         let ends = &self.buffers.ends;
         let held =
             if self.continues(block) { ends[self.graph.predecessors(block)[0].block].exit } else { ends[block].entry };
-        self.buffers.held[held].iter().find(|held| held.vreg == vreg).map(|held| held.reg)
+        held.firsts.iter().find(|&reg| self.recorded(&held, reg).vreg == vreg)
     }
 
     fn store_once(&mut self, vreg: VReg, from: Reg, at: Position) {

@@ -61,6 +61,8 @@ pub struct Plan<const W: usize> {
     /// How many calls run in each loop, and how often it is entered.
     loop_weights: IdVec<Loop, (f32, f32)>,
     calling_headers: IdVec<Block, bool>,
+    /// For each block, where the layout next changes to another loop.
+    run_ends: IdVec<Block, Position>,
     segment_spans: IdVec<VReg, Span>,
     segments: Vec<Segment>,
     access_spans: IdVec<VReg, Span>,
@@ -92,7 +94,8 @@ impl<const W: usize> Plan<W> {
         }
         self.dominators.compute(graph);
         self.loops.compute(graph, &self.dominators);
-        self.survey.take(cx, function, values, &self.live);
+        let registers = file.classes[cx.target.pointer_class].allowed.len();
+        self.survey.take(cx, function, values, &self.live, registers);
         if !function.frame.flags.contains(FrameFlags::RETURNS_TWICE) {
             self.sets.join_parameters(cx, &mut self.survey, values);
         }
@@ -202,15 +205,19 @@ impl<const W: usize> Plan<W> {
             }
         }
         let fixed = Units::of(&values.fixed);
-        let plain = [free & !class.preserved, free & class.preserved]
-            .map(|among| file.cheapest(class, among, self.touched, fixed));
+        let lost = file.cheapest(class, free & !class.preserved, self.touched, fixed);
+        let kept = if calls > 0.0 || lost.is_none() {
+            file.cheapest(class, free & class.preserved, self.touched, fixed)
+        } else {
+            None
+        };
+        self.gains.extend([lost, kept].into_iter().flatten().map(|reg| (reg, 0.0)));
         let around_calls = (calls + if is_repeatable { 0.0 } else { calls.min(piece.definitions) }) * MEMORY;
         let cost = |(reg, gain): (Reg, f32)| {
             let save = if class.saved.contains(reg) && !self.touched.contains(reg) { SAVE * self.framed } else { 0.0 };
             (reg, save - gain + if class.preserved.contains(reg) { 0.0 } else { around_calls })
         };
-        let choices = self.gains.iter().copied().chain(plain.into_iter().flatten().map(|reg| (reg, 0.0)));
-        let (reg, cost) = choices.map(cost).min_by(|a, b| a.1.total_cmp(&b.1))?;
+        let (reg, cost) = self.gains.iter().copied().map(cost).min_by(|a, b| a.1.total_cmp(&b.1))?;
         let is_worthwhile = cost + piece.overhead <= piece.benefit;
         let is_split = is_worthwhile && calls > 0.0 && !class.preserved.contains(reg);
         cx.stats.add(Counter::SplitAroundCalls, is_split.into());
@@ -236,12 +243,21 @@ impl<const W: usize> Plan<W> {
             values.of[segment.vreg].traits |= Traits::SPLIT;
         }
         for vreg in values.of.ids() {
+            if !self.survey.is_surveyed(vreg) {
+                continue;
+            }
             let set = values.of[vreg].set;
             let split = values.of[set].traits & Traits::SPLIT;
             let value = &mut values.of[vreg];
-            value.traits |= split;
+            value.traits |= split | Traits::PLANNED;
             value.home = self.homes[set].0;
         }
+    }
+
+    /// Where the values that are planned for live, in order of start.
+    #[inline]
+    pub fn segments(&self) -> &[Segment] {
+        &self.survey.segments
     }
 
     /// The home of a set that was split.

@@ -3,7 +3,7 @@
 use crate::allocate::units::Units;
 use crate::allocate::values::Position;
 
-const FAN_OUT: usize = 16;
+const FAN_OUT: usize = 32;
 
 /// A node covers `FAN_OUT` nodes of the level below.
 #[derive(Default)]
@@ -52,10 +52,12 @@ impl<const W: usize> Occupancy<W> {
         }
     }
 
+    #[inline]
     pub fn claim(&mut self, start: Position, end: Position, units: Units<W>) {
         let (mut first, mut last) = (start as usize, end as usize - 1);
-        let (ends, mut whole) = cut(first, last + 1);
-        ends.into_iter().for_each(|range| self.positions[range].iter_mut().for_each(|node| *node |= units));
+        let ([low, high], mut whole) = cut(first, last + 1);
+        self.positions[low].iter_mut().for_each(|node| *node |= units);
+        self.positions[high].iter_mut().for_each(|node| *node |= units);
         for level in &mut self.levels[..self.height] {
             (first, last) = (first / FAN_OUT, last / FAN_OUT);
             level.somewhere[first] |= units;
@@ -71,6 +73,7 @@ impl<const W: usize> Occupancy<W> {
         }
     }
 
+    #[inline]
     pub fn claimed(&self, start: Position, end: Position) -> Units<W> {
         let any = |nodes: &[Units<W>]| nodes.iter().fold(Units::EMPTY, |all, &node| all | node);
         let (mut first, mut last) = (start as usize, end as usize - 1);
@@ -78,7 +81,7 @@ impl<const W: usize> Occupancy<W> {
         let mut units = any(&self.positions[low]) | any(&self.positions[high]);
         for level in &self.levels[..self.height] {
             (first, last) = (first / FAN_OUT, last / FAN_OUT);
-            units |= any(&level.throughout[first..=last.min(first + 1)]) | level.throughout[last];
+            units |= level.throughout[first] | level.throughout[last.min(first + 1)] | level.throughout[last];
             if whole.0 < whole.1 {
                 let ([low, high], above) = cut(whole.0, whole.1);
                 units |= any(&level.somewhere[low]) | any(&level.somewhere[high]);

@@ -21,7 +21,13 @@ impl<const W: usize> Plan<W> {
     pub(super) fn weigh_loops(&mut self, function: &Function, graph: &Graph, values: &Values) {
         self.loop_weights.reset(self.loops.loops.len(), (0.0, 0.0));
         self.calling_headers.reset(function.blocks.len(), false);
-        for &block in &graph.order {
+        self.run_ends.reset(function.blocks.len(), 0);
+        let mut run = (Loop::NONE, values.positions);
+        for &block in graph.order.iter().rev() {
+            if self.loops.of(block) != run.0 {
+                run = (self.loops.of(block), values.extents[block].exit + 1);
+            }
+            self.run_ends[block] = run.1;
             if let Some(weights) = self.loop_weights.get_mut(self.loops.of(block).index()) {
                 weights.0 += self.survey.calls_within(values.extents[block].start, values.extents[block].exit);
             }
@@ -56,7 +62,9 @@ impl<const W: usize> Plan<W> {
     /// Queues the parts of `piece` in the loops directly inside it that use it.
     pub(super) fn split_at_loops(&mut self, cx: &mut Context, values: &Values, piece: &Piece) {
         let segments = &self.segments[piece.segments];
-        if self.block_at(segments[0].start) == self.block_at(segments[segments.len() - 1].end - 1) {
+        if self.loops.loops.is_empty()
+            || self.block_at(segments[0].start) == self.block_at(segments[segments.len() - 1].end - 1)
+        {
             return;
         }
         self.splitter.accesses.clear();
@@ -74,7 +82,7 @@ impl<const W: usize> Plan<W> {
             let Segment { vreg, mut start, end: last } = self.segments[index];
             while start < last {
                 let block = self.block_at(start);
-                let end = last.min(values.extents[block].exit + 1);
+                let end = last.min(self.run_ends[block]);
                 if let Some(inner) = self.inner_loop(piece.within, block) {
                     match self.splitter.segments.last_mut() {
                         Some((before, segment)) if *before == inner && segment.end == start => segment.end = end,

@@ -1,13 +1,16 @@
 //! One pass that lists where each value lives, what its register is worth, and which others it would like to share with.
 
 use crate::Context;
-use crate::allocate::live_sets::LiveSets;
+use crate::allocate::live_sets::{LiveSets, members};
 use crate::allocate::register_file::is_same_shape;
 use crate::allocate::values::{Position, Traits, Values};
 use crate::ids::IdVec;
 use crate::machine::{Block, Function, Inst, Kind, OperandFlags, VReg};
 use crate::stats::Counter;
 use crate::target::{Opcode, OpcodeFlags, Reg};
+
+/// With this many registers to spare in a block, its short values are left to the walk.
+const ROOM: u32 = 8;
 
 /// A value needs its register after each instruction from `start` up to, but not including, `end`.
 #[derive(Clone, Copy, Default)]
@@ -48,75 +51,112 @@ pub struct Survey {
     pub affinities: Vec<Affinity>,
     pub accesses: Vec<(VReg, Access)>,
     /// How many calls run before each position.
-    pub calls_before: Vec<f64>,
+    calls_before: Vec<f64>,
     pub blocks: Vec<Block>,
-    /// Each value's latest segment.
+    /// Each value's latest segment; none for a value that is left to the walk.
     latest: IdVec<VReg, u32>,
 }
 
 impl Survey {
-    pub fn take(&mut self, cx: &Context, function: &Function, values: &Values, live: &LiveSets) {
+    /// `registers` is how many a usual class has.
+    pub fn take(&mut self, cx: &Context, function: &Function, values: &Values, live: &LiveSets, registers: u32) {
         self.segments.clear();
         self.affinities.clear();
         self.accesses.clear();
         self.calls_before.clear();
+        self.calls_before.push(0.0);
         self.blocks.clear();
         self.latest.reset(values.of.len(), u32::MAX);
-        let mut calls = 0.0;
+        // Nothing enters the entry, so its set stands for the empty one.
+        let mut above = live.entering(Block::ENTRY);
         for &block in &function.layout {
             let extent = values.extents[block];
-            let weight = function.blocks[block].frequency;
-            let reach = |end: Position| end + Position::from(end == extent.exit);
-            for live in live.entering(block) {
-                match self.segments.get_mut(self.latest[live.vreg] as usize) {
-                    Some(before) if before.end == extent.start => before.end = reach(live.end),
-                    _ => self.open(live.vreg, extent.start, reach(live.end)),
-                }
-            }
+            self.cross(values, above, live.entering(block), extent.start);
             for param in function.params(block).iter().filter(|param| values.of[param.vreg()].end > extent.start) {
-                self.open(param.vreg(), extent.start, reach(values.of[param.vreg()].end));
+                self.open(param.vreg(), extent.start);
+            }
+            above = live.leaving(block);
+            let crossing = live.entering(block).iter().zip(above).map(|(one, other)| (one | other).count_ones());
+            self.body(cx, function, values, block, crossing.sum::<u32>() + ROOM <= registers);
+            self.edges(function, values, block);
+            self.blocks.resize(extent.exit as usize + 1, block);
+        }
+        self.cross(values, above, live.entering(Block::ENTRY), values.positions);
+    }
+
+    /// Ends and starts the segments that differ between one block's exit and the next one's start.
+    #[inline]
+    fn cross(&mut self, values: &Values, above: &[u64], below: &[u64], at: Position) {
+        let only = |one: &u64, other: &u64| one & !other;
+        members(values, above.iter().zip(below).map(|(above, below)| only(above, below)), |vreg| self.reach(vreg, at));
+        members(values, above.iter().zip(below).map(|(above, below)| only(below, above)), |vreg| self.open(vreg, at));
+    }
+
+    fn body(&mut self, cx: &Context, function: &Function, values: &Values, block: Block, has_room: bool) {
+        let (extent, weight) = (values.extents[block], function.blocks[block].frequency);
+        let mut calls = self.calls_before[extent.start as usize];
+        self.calls_before.push(calls);
+        for (&inst, at) in function.body(block).iter().zip(extent.start + 1..) {
+            for operand in function.operands_of(inst).iter().filter(|operand| operand.is_virtual()) {
+                let (vreg, is_definition) = (operand.vreg(), operand.kind == Kind::Def);
+                if is_definition {
+                    let value = &values.of[vreg];
+                    let is_short = value.last < extent.exit && !value.is(Traits::CROSSES_CALL | Traits::RELATED);
+                    if is_short && has_room && value.width == 1 {
+                        continue;
+                    }
+                    self.open(vreg, at);
+                } else if let Some(segment) = self.segments.get_mut(self.latest[vreg] as usize) {
+                    segment.end = at;
+                } else {
+                    continue;
+                }
+                let reg = if operand.flags.contains(OperandFlags::FIXED) { operand.reg } else { Reg::NONE };
+                self.accesses.push((vreg, Access { block, weight, reg, other: VReg::NONE, is_definition }));
+                if operand.flags.contains(OperandFlags::TIED) {
+                    let def = function.operands_of(inst)[operand.value as usize].vreg();
+                    self.relate(values, Affinity { vreg, other: def, lane: 0, may_join: true, weight, block });
+                }
+            }
+            if cx.target.opcode(inst.opcode).flags.contains(OpcodeFlags::CALLS) {
+                calls += f64::from(weight);
+            } else if matches!(inst.opcode, Opcode::COPY | Opcode::COMPOSE | Opcode::SPLIT) {
+                self.relate_parts(cx, function, values, block, inst);
             }
             self.calls_before.push(calls);
-            for (&inst, at) in function.body(block).iter().zip(extent.start + 1..) {
-                self.calls_before.push(calls);
-                for operand in function.operands_of(inst).iter().filter(|operand| operand.is_virtual()) {
-                    let (vreg, is_definition) = (operand.vreg(), operand.kind == Kind::Def);
-                    if is_definition {
-                        self.open(vreg, at, reach(values.of[vreg].end).max(at + 1));
-                    }
-                    let reg = if operand.flags.contains(OperandFlags::FIXED) { operand.reg } else { Reg::NONE };
-                    self.accesses.push((vreg, Access { block, weight, reg, other: VReg::NONE, is_definition }));
-                    if operand.flags.contains(OperandFlags::TIED) {
-                        let def = function.operands_of(inst)[operand.value as usize].vreg();
-                        self.relate(values, Affinity { vreg, other: def, lane: 0, may_join: true, weight, block });
-                    }
-                }
-                if cx.target.opcode(inst.opcode).flags.contains(OpcodeFlags::CALLS) {
-                    calls += f64::from(weight);
-                } else if matches!(inst.opcode, Opcode::COPY | Opcode::COMPOSE | Opcode::SPLIT) {
-                    self.relate_parts(cx, function, values, block, inst);
-                }
-            }
-            self.calls_before.push(calls);
-            self.blocks.resize(self.calls_before.len(), block);
-            for edge in function.edges_of(block) {
-                // A move on an edge out of a branch may also cost a jump.
-                let weight = weight * edge.probability * if edge.probability < 1.0 { 1.5 } else { 1.0 };
-                for (arg, param) in function.operands[edge.args].iter().zip(function.params(edge.to)) {
-                    let (vreg, other) = (arg.vreg(), param.vreg());
-                    if values.of[other].last != values.of[other].defined && vreg != other {
-                        self.relate(values, Affinity { vreg, other, lane: 0, may_join: true, weight, block });
-                    }
-                }
-            }
         }
         self.calls_before.push(calls);
     }
 
+    fn edges(&mut self, function: &Function, values: &Values, block: Block) {
+        for edge in function.edges_of(block).iter().filter(|edge| !edge.args.is_empty()) {
+            // A move on an edge out of a branch may also cost a jump.
+            let share = edge.probability * if edge.probability < 1.0 { 1.5 } else { 1.0 };
+            let weight = function.blocks[block].frequency * share;
+            for (arg, param) in function.operands[edge.args].iter().zip(function.params(edge.to)) {
+                let (vreg, other) = (arg.vreg(), param.vreg());
+                self.reach(vreg, values.extents[block].exit + 1);
+                if values.of[other].last != values.of[other].defined && vreg != other {
+                    self.relate(values, Affinity { vreg, other, lane: 0, may_join: true, weight, block });
+                }
+            }
+        }
+    }
+
     #[inline]
-    fn open(&mut self, vreg: VReg, start: Position, end: Position) {
+    fn open(&mut self, vreg: VReg, start: Position) {
         self.latest[vreg] = self.segments.len() as u32;
-        self.segments.push(Segment { vreg, start, end });
+        self.segments.push(Segment { vreg, start, end: start + 1 });
+    }
+
+    #[inline]
+    fn reach(&mut self, vreg: VReg, end: Position) {
+        self.segments[self.latest[vreg] as usize].end = end;
+    }
+
+    #[inline]
+    pub fn is_surveyed(&self, vreg: VReg) -> bool {
+        self.latest[vreg] != u32::MAX
     }
 
     fn relate(&mut self, values: &Values, mut affinity: Affinity) {
@@ -145,7 +185,7 @@ impl Survey {
         }
     }
 
-    /// How many calls run while a value lives in `segment`.
+    /// How many calls run strictly between two positions.
     #[inline]
     pub fn calls_within(&self, start: Position, end: Position) -> f32 {
         (self.calls_before[end as usize] - self.calls_before[start as usize + 1]) as f32
