@@ -158,7 +158,7 @@ impl Geometry {
         } else if cx.optimize || usage.emergency.is_some() {
             self.order.sort_unstable_by_key(|&slot| (slot != usage.emergency, !slots[slot].alignment, slot));
         }
-        if function.frame.flags & (FrameFlags::DYNAMIC | FrameFlags::BASE_POINTER) == FrameFlags::DYNAMIC {
+        if function.frame.flags.contains(FrameFlags::DYNAMIC) && self.realignment.is_none() {
             self.order.reverse();
         }
         Ok(top)

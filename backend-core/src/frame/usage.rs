@@ -2,7 +2,7 @@
 
 use crate::ids::IdVec;
 use crate::machine::{FrameFlags, Function, Inst, Kind, Operand, Slot, SlotData, SlotKind};
-use crate::target::{ClassId, Opcode, Reg, RegSet, Target};
+use crate::target::{ClassId, Opcode, OpcodeFlags, Reg, RegSet, Target};
 
 #[derive(Default)]
 pub struct Usage {
@@ -10,6 +10,8 @@ pub struct Usage {
     pub written: RegSet,
     /// The units that an operand reads.
     pub read: RegSet,
+    /// Which of the function's `clobbers` an instruction has, other than one that leaves the function.
+    is_clobbering: Vec<bool>,
     /// How often each slot is accessed: 0 for never, and less for one of the `guests`.
     pub weights: IdVec<Slot, f32>,
     /// Locals that lie in the memory of another, and that other. Their weights are part of its own.
@@ -36,6 +38,8 @@ impl Usage {
         (self.written, self.read, self.emergency) = (RegSet::EMPTY, RegSet::EMPTY, Slot::NONE);
         self.weights.reset(function.frame.slots.len(), 0.0);
         self.guests.clear();
+        self.is_clobbering.clear();
+        self.is_clobbering.resize(function.clobbers.len(), false);
         let has_tuples = target.classes.iter().any(|class| class.width > 1);
         for &block in &function.layout {
             let weight = function.blocks[block].frequency.clamp(1e-6, 1e12);
@@ -46,6 +50,10 @@ impl Usage {
                         Kind::Def => &mut self.written,
                         Kind::Slot => {
                             self.weights[operand.slot()] += weight;
+                            continue;
+                        }
+                        Kind::Clobbers if !target.opcode(inst.opcode).flags.contains(OpcodeFlags::RETURNS) => {
+                            self.is_clobbering[operand.id as usize] = true;
                             continue;
                         }
                         _ => continue,
@@ -71,7 +79,7 @@ impl Usage {
         let (shape, flags, class) = (&target.frame, function.frame.flags, target.class(class));
         (reg.0..reg.0 + u16::from(class.width)).map(Reg).any(|unit| {
             self.written.contains(unit)
-                || function.clobbers.iter().any(|clobbers| {
+                || function.clobbers.iter().zip(&self.is_clobbering).filter(|pair| *pair.1).any(|(clobbers, _)| {
                     clobbers.whole.contains(unit)
                         || (clobbers.partly.contains(unit) && class.bytes > clobbers.kept_bytes)
                 })
