@@ -9,6 +9,10 @@ pub mod target;
 
 pub mod ir;
 
+pub mod legalize;
+
+pub mod select;
+
 pub mod machine;
 
 pub mod allocate;
@@ -20,6 +24,8 @@ pub mod layout;
 pub mod emit;
 
 pub mod object;
+
+pub mod pipeline;
 
 pub use context::{Context, Options};
 pub use error::{Error, Result};

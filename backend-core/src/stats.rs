@@ -25,6 +25,11 @@ counters! {
     IrInstructions "ir_instructions" "IR instructions read.",
 
     // Legalize
+    InlineCopy "inline_copy" "A short `memcpy`, `memmove` or `memset` became loads and stores.",
+    JumpTable "jump_table" "Dense cases of a switch became a table.",
+    BitTest "bit_test" "Nearby cases of a switch with few destinations became tests of a mask.",
+    WeightedSwitch "weighted_switch" "The likely cases of a switch are tested first.",
+    TailCall "tail_call" "A call just before a return became a jump.",
 
     // Optimize
 

@@ -2,6 +2,7 @@
 
 use super::{SymbolId, Value};
 use crate::ids::Span;
+use crate::target::Reg;
 
 crate::id! {
     /// A row of a function's `calls`.
@@ -78,6 +79,8 @@ pub struct Passing {
     pub space: u8,
     /// The size of the `byval` or `byref` memory.
     pub bytes: u32,
+    /// Where it goes, once the function is legalized.
+    pub register: Reg,
 }
 
 bitflags::bitflags! {
@@ -126,4 +129,10 @@ pub struct LandingPad {
 pub enum Clause {
     Catch(SymbolId),
     Filter(Vec<SymbolId>),
+}
+
+impl Argument {
+    pub fn in_register(value: Value, register: Reg) -> Self {
+        Argument { value, passing: Passing { register, ..Passing::default() } }
+    }
 }

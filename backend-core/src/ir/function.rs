@@ -2,6 +2,7 @@
 
 use super::{Argument, Assembly, Build, Call, CallId, Inst, LandingPad, Location, Op, SymbolId, Type, Value};
 use crate::ids::{IdVec, Span};
+use crate::machine::SlotKind;
 use std::ops::{Index, IndexMut};
 
 crate::id! {
@@ -59,6 +60,14 @@ pub struct Case {
 pub struct LocalData {
     pub bytes: u64,
     pub alignment: u32,
+    /// Anything but `Local` comes from legalizing calls and parameters.
+    pub kind: SlotKind,
+}
+
+impl LocalData {
+    pub fn new(bytes: u64, alignment: u32) -> Self {
+        LocalData { bytes, alignment, kind: SlotKind::Local }
+    }
 }
 
 /// Lists live in pools that only grow. To change a block, `begin_block` it again and `append` what it should hold.

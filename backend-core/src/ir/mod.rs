@@ -7,6 +7,7 @@
 mod access;
 mod call;
 mod condition;
+mod fold;
 mod function;
 mod inst;
 mod module;

@@ -89,7 +89,7 @@ impl Op {
     #[inline]
     pub fn has_call(self) -> bool {
         use Op::*;
-        matches!(self, Call | Intrinsic | InlineAsm | LandingPad | Invoke | AsmGoto | Ret)
+        matches!(self, Call | Intrinsic | InlineAsm | LandingPad | Invoke | TailCall | AsmGoto | Ret)
     }
 
     #[inline]

@@ -24,6 +24,8 @@ bitflags::bitflags! {
         const NO_UNWIND = 1 << 1;
         /// A call that may return again later.
         const RETURNS_TWICE = 1 << 2;
+        /// All that it does is to clear the upper bits of its one use, as far down as its opcode's `clears_above`.
+        const MASKS = 1 << 3;
     }
 }
 

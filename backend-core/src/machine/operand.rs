@@ -111,6 +111,12 @@ impl Operand {
         Operand { kind: Kind::Use, ..self.as_def() }
     }
 
+    /// The same register read, or the same slot.
+    #[inline]
+    pub const fn as_base(self) -> Self {
+        if self.is_register() { self.as_use() } else { self }
+    }
+
     #[inline]
     pub const fn fixed(self, reg: Reg) -> Self {
         Operand { reg, flags: self.flags.union(OperandFlags::FIXED), ..self }

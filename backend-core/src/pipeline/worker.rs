@@ -4,11 +4,10 @@ use super::{Job, Product, Source, Stage, Times};
 use crate::allocate::Allocator;
 use crate::emit::{Code, Emitter};
 use crate::frame::{self, Framer};
-use crate::front::Front;
 use crate::ir::{self, BodyReader, FunctionFlags, SymbolId, SymbolKind};
 use crate::layout::Arranger;
 use crate::stats::{Counter, Stats};
-use crate::{Context, Error, Result, bail, machine};
+use crate::{Context, Error, Result, bail, legalize, machine, select};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
@@ -31,7 +30,8 @@ pub struct Worker<'a> {
     reader: Option<Box<dyn BodyReader + 'a>>,
     ir: ir::Function,
     machine: machine::Function,
-    front: Front,
+    legalizer: legalize::Buffers,
+    selector: select::Buffers,
     allocator: Allocator,
     framer: Framer,
     arranger: Arranger,
@@ -47,7 +47,8 @@ impl<'a> Worker<'a> {
             reader: if let Source::Ir(bodies) = job.source { Some(bodies.reader()) } else { None },
             ir: ir::Function::default(),
             machine: machine::Function::default(),
-            front: Front::default(),
+            legalizer: legalize::Buffers::default(),
+            selector: select::Buffers::default(),
             allocator: Allocator::default(),
             framer: Framer::default(),
             arranger: Arranger::default(),
@@ -123,13 +124,13 @@ impl<'a> Worker<'a> {
                 self.reader.as_mut().expect("IR has a reader").read(symbol, ir)?;
                 cx.stats.add(Counter::IrInstructions, ir.order.len() as u64);
             }
-            Stage::Legalize => self.front.legalize(cx, ir)?,
-            Stage::Optimize => self.front.optimize(cx, ir)?,
+            Stage::Legalize => legalize::legalize(cx, ir, &mut self.legalizer)?,
+            Stage::Optimize => {}
             Stage::Select => {
-                self.front.select(cx, ir, machine)?;
+                select::select(cx, ir, machine, &mut self.selector)?;
                 frame::plan(cx, machine);
             }
-            Stage::Improve if !machine.is_assigned => self.front.improve(cx, machine),
+            Stage::Improve if !machine.is_assigned => {}
             Stage::Coalesce => self.allocator.coalesce(cx, machine)?,
             Stage::Spill => self.allocator.spill(cx, machine)?,
             Stage::Assign => self.allocator.assign(cx, machine)?,
@@ -137,7 +138,7 @@ impl<'a> Worker<'a> {
                 bail!("`{}` needs registers to be assigned", stage.name())
             }
             Stage::Frame => self.framer.run(cx, machine)?,
-            Stage::Combine => self.front.combine(cx, machine),
+            Stage::Combine => {}
             Stage::Layout => self.arranger.run(cx, machine),
             Stage::Emit => {
                 self.emitter.emit(

@@ -11,7 +11,9 @@ pub use convention::*;
 pub use opcode::*;
 pub use registers::*;
 
-use crate::machine::{Function, Operand};
+use crate::ir::{self, Type, Value};
+use crate::machine::{Function, Operand, VReg};
+use crate::select::{Selector, View};
 
 /// Appends the instructions that do one job, or appends nothing and returns false when the operands are out of its
 /// reach. Registers are passed as uses; the sequence makes definitions of those that it writes.
@@ -23,6 +25,8 @@ pub struct Target {
     /// The first parts of the triples that it serves.
     pub architectures: &'static [&'static str],
     pub pointer_bits: u32,
+    /// A plain access need not be aligned, and is about as fast if it is not.
+    pub unaligned_access: bool,
     /// The names of its features, by their bit in a function's `features`.
     pub features: &'static [&'static str],
     pub default_features: u64,
@@ -37,9 +41,46 @@ pub struct Target {
     pub frame: FrameShape,
     pub sequences: Sequences,
     pub object: ObjectFormat,
+    pub selection: Selection,
+}
+
+/// The decision trees that the target's rules were compiled to.
+#[derive(Clone, Copy)]
+pub struct Selection {
+    /// Emits the instructions for a value, which define the register if it has a result. False when no rule matches.
+    pub select: fn(&mut Selector, Value, VReg) -> bool,
+    /// Whether some rule covers the instruction, whatever its operands are computed by.
+    pub is_native: fn(&View, Value) -> bool,
+    /// Whether the value may simply stay in its operand's register.
+    pub is_free: fn(&View, Value) -> bool,
+    /// None for a type that no class holds.
+    pub class_of: fn(Type) -> ClassId,
+}
+
+impl Selection {
+    /// For a target that starts from machine IR.
+    pub const NONE: Selection = Selection {
+        select: |_, _, _| false,
+        is_native: |_, _| false,
+        is_free: |_, _| false,
+        class_of: |_| ClassId::NONE,
+    };
 }
 
 impl Target {
+    /// The type of an address.
+    #[inline]
+    pub fn pointer(&self) -> Type {
+        Type::int(self.pointer_bits)
+    }
+
+    /// The convention that serves the IR's.
+    pub fn convention_for(&self, wanted: ir::Convention) -> crate::Result<ConventionId> {
+        let found = self.conventions.iter().position(|own| own.serves.contains(&wanted.0));
+        let unknown = || crate::Error::unsupported(format_args!("calling convention {}", wanted.0));
+        found.map(|index| ConventionId(index as u8)).ok_or_else(unknown)
+    }
+
     #[inline]
     pub fn opcode(&self, opcode: Opcode) -> &'static OpcodeInfo {
         &self.opcodes[opcode.index()]

@@ -49,6 +49,8 @@ pub struct OpcodeInfo {
     /// For each register operand that may be a spill slot instead, the opcode that then does the job. It has a `Base`
     /// and an offset in that operand's place; or, for a definition, at the end, and no use tied to it.
     pub folds: &'static [(u8, Opcode)],
+    /// Given its operands, the bit from which its first definition's whole register is zero.
+    pub clears_above: Option<fn(&[Operand]) -> i64>,
 }
 
 #[derive(Clone, Copy)]
@@ -196,6 +198,7 @@ impl OpcodeInfo {
         inverse: None,
         alternative: Opcode::NONE,
         folds: &[],
+        clears_above: None,
     };
 
     /// Whether it may be dropped when nothing reads the registers that it defines.

@@ -152,7 +152,7 @@ impl Lower<'_> {
     }
 
     pub(super) fn new_local(&mut self, pointer: Ty, bytes: u64, alignment: u32) -> Value {
-        let local = self.function.locals.add(LocalData { bytes, alignment });
+        let local = self.function.locals.add(LocalData::new(bytes, alignment));
         self.function.local_address(pointer.ir, local, 0)
     }
 

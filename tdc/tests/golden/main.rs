@@ -23,7 +23,8 @@ fn check(path: &Path, input: &str) -> Result<(), Failed> {
     };
     let output = invocation.compiler.compile(input.as_bytes());
     for name in common::settings(input, "shows").flatten() {
-        let counter = *Counter::ALL.iter().find(|own| own.name() == name).ok_or(format!("no counter is named {name}"))?;
+        let counter =
+            *Counter::ALL.iter().find(|own| own.name() == name).ok_or(format!("no counter is named {name}"))?;
         let mut without = invocation.compiler.clone();
         without.options.disabled.insert(counter);
         assert_ne!(text(&output), text(&Ok(without.compile(input.as_bytes())?)), "{name} changes nothing");

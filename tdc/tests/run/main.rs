@@ -25,7 +25,11 @@ fn check(path: &Path, source: &str) -> Result<(), Failed> {
         let output = command.args(arguments.concat()).current_dir(&folder).output();
         let output = output.map_err(|error| format!("{program}: {error}; `cargo xtask install` installs the tools"))?;
         let errors = String::from_utf8_lossy(&output.stderr);
-        if output.status.success() { Ok(output.stdout) } else { Err(format!("{command:?}: {}\n{errors}", output.status).into()) }
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(format!("{command:?}: {}\n{errors}", output.status).into())
+        }
     };
     let setting = |key| common::settings(source, key).flatten().collect::<Vec<_>>();
     let (path, target) = (path.to_str().unwrap(), &*format!("--target={TRIPLE}"));
@@ -46,7 +50,8 @@ fn check(path: &Path, source: &str) -> Result<(), Failed> {
                 run(env!("CARGO_BIN_EXE_tdc"), &[&[level, "--verify", input, "-o", output], flags])?;
             }
             run("llvm-mc-22", &[&["-triple", TRIPLE, "-filetype=obj", "text.s", "-o", "text.o"]])?;
-            let [direct, text] = ["direct.o", "text.o"].map(|object| run("llvm-objcopy-22", &[&["-Obinary", "-j.text", object, "-"]]));
+            let [direct, text] =
+                ["direct.o", "text.o"].map(|object| run("llvm-objcopy-22", &[&["-Obinary", "-j.text", object, "-"]]));
             assert!(direct? == text?, "the assembly text gives other code than the object at {level}");
             let driver = if path.ends_with(".cpp") { "clang++-22" } else { "clang-22" };
             let kind = if flags.contains(&"-relocation-model=static") { "-static" } else { "-pie" };

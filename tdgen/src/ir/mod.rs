@@ -1,8 +1,10 @@
 //! The IR's operations, as `shared/operations.toml` defines them.
 
 mod generate;
+mod types;
 
 pub use generate::operations_rust;
+pub use types::Type;
 
 use indexmap::IndexMap;
 use serde::Deserialize;

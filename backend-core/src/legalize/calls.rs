@@ -1,0 +1,350 @@
+//! Parameters, calls and returns, by the target's conventions.
+
+use super::Legalizer;
+use super::placement::{Part, Parts, Placer};
+use super::types::{Leaves, Step, half};
+use crate::ids::{IdVec, Span};
+use crate::ir::{
+    Access, Argument, Block, Build, Call, CallFlags, CallId, Edge, Function, FunctionHeader, Inst, Local, LocalData,
+    Op, Passing, PassingFlags, SymbolKind, Type, Value,
+};
+use crate::machine::SlotKind;
+use crate::stats::Counter;
+use crate::target::CallingConvention;
+use crate::{Context, Error, Result};
+use smallvec::SmallVec;
+
+const EXTENSIONS: PassingFlags = PassingFlags::ZERO_EXTEND.union(PassingFlags::SIGN_EXTEND);
+
+/// What is known of how the function at hand was called.
+pub struct Abi {
+    pub header: FunctionHeader,
+    pub convention: &'static CallingConvention,
+    /// What its parameters took.
+    pub named: Placer,
+    /// Where the unnamed arguments that came in registers are stored.
+    pub saves: Value,
+    /// Where its results go, if they do not fit the registers.
+    results_address: Value,
+    outgoing: Local,
+    /// The call of each block that starts with a `landing_pad`.
+    pub pads: IdVec<Block, CallId>,
+}
+
+impl Abi {
+    pub fn new(cx: &Context, ir: &Function) -> Result<Abi> {
+        let header = match cx.module.symbols[ir.symbol].kind {
+            SymbolKind::Function(header) => header,
+            _ => FunctionHeader::default(),
+        };
+        let pad = |block| {
+            let first = ir.body(block).first().map(|&first| &ir[first]);
+            first.filter(|first| first.op == Op::LandingPad).map_or(CallId::NONE, Inst::call)
+        };
+        Ok(Abi {
+            header,
+            convention: cx.target.convention(cx.target.convention_for(header.convention)?),
+            named: Placer::default(),
+            saves: Value::NONE,
+            results_address: Value::NONE,
+            outgoing: Local::NONE,
+            pads: if ir.landing_pads.is_empty() { IdVec::default() } else { ir.blocks.ids().map(pad).collect() },
+        })
+    }
+}
+
+fn struct_return() -> Passing {
+    Passing { flags: PassingFlags::STRUCT_RETURN, ..Passing::default() }
+}
+
+/// Places results. When they do not all fit the registers, lays them all out in memory and gives its size.
+fn place_results(convention: &CallingConvention, parts: &mut [Part]) -> Option<u64> {
+    if Placer::place(convention, convention.results, parts).stack_bytes == 0 {
+        return None;
+    }
+    parts.iter_mut().fold(Some(0), |end, part| {
+        part.passing.register = Default::default();
+        part.offset = end?.next_multiple_of(part.alignment());
+        Some(part.offset + part.bytes())
+    })
+}
+
+impl Legalizer<'_, '_> {
+    /// Adds the legal parts of a value of type `ty`.
+    fn push_parts(&self, mut ty: Type, mut passing: Passing, parts: &mut Parts) -> Result<()> {
+        let mut count = 1;
+        loop {
+            match self.step_for(ty) {
+                Step::Legal => break,
+                Step::Widen(wider) => ty = wider,
+                Step::Split => (ty, count) = (half(ty), count * 2),
+                Step::Impossible => return Err(Error::unsupported(format_args!("passing a value of type {ty}"))),
+            }
+        }
+        if count > 1 {
+            passing.flags |= PassingFlags::PART;
+            passing.alignment = passing.alignment.max(ty.bytes().ilog2() as u8 + 1);
+        }
+        for _ in 0..count {
+            parts.push(Part { ty, passing, offset: 0 });
+            passing.flags |= PassingFlags::CONTINUES;
+        }
+        Ok(())
+    }
+
+    /// The parts of what is received.
+    fn received_parts(&self, arguments: Span, parts: &mut Parts) -> Result<()> {
+        self.ir.arguments[arguments]
+            .iter()
+            .try_for_each(|own| self.push_parts(self.ir.ty(own.value), own.passing, parts))
+    }
+
+    /// The parts of what is sent, extended as it asks, and their values.
+    fn sent_parts(
+        &mut self,
+        convention: &CallingConvention,
+        arguments: Span,
+        parts: &mut Parts,
+        leaves: &mut Leaves,
+    ) -> Result<()> {
+        for index in arguments.range() {
+            let Argument { mut value, passing } = self.ir.arguments[index];
+            let ty = self.ir.ty(value);
+            if ty.is_scalar_int() && (passing.flags.intersects(EXTENSIONS) || ty == Type::I1) {
+                let op = if passing.flags.contains(PassingFlags::SIGN_EXTEND) { Op::Sext } else { Op::Zext };
+                let least = if passing.flags.intersects(EXTENSIONS) { convention.extend_to } else { 8 };
+                let bits = ty.bits().next_power_of_two().clamp(least, Type::MAX_BITS);
+                value = self.resize(op, Type::int(bits), value);
+            }
+            self.push_parts(self.ir.ty(value), passing, parts)?;
+            self.push_leaves(value, leaves);
+        }
+        Ok(())
+    }
+
+    /// Makes each of `arguments` an alias of what `leaves` add up to.
+    fn receive(&mut self, arguments: Span, leaves: &[Value]) {
+        let mut leaves = leaves.iter().copied();
+        for index in arguments.range() {
+            let original = self.ir.arguments[index].value;
+            let whole = self.assemble(self.ir.ty(original), &mut |_, _| leaves.next().expect("each part has a value"));
+            self.alias(original, whole);
+        }
+    }
+
+    /// The address of an argument that the caller put on the stack.
+    pub(super) fn incoming(&mut self, offset: u64, bytes: u64) -> Result<Value> {
+        let offset = i32::try_from(offset).map_err(|_| Error::unsupported("arguments of more than 2 GiB"))?;
+        Ok(self.new_local(LocalData { bytes, alignment: 1, kind: SlotKind::Fixed(offset) }))
+    }
+
+    /// The address of a callee's argument on the stack.
+    fn outgoing(&mut self, offset: u64, total: u64) -> Value {
+        if self.abi.outgoing.is_none() {
+            let alignment = self.cx.target.frame.alignment;
+            self.abi.outgoing = self.ir.locals.add(LocalData { bytes: 0, alignment, kind: SlotKind::Outgoing });
+        }
+        let area = &mut self.ir.locals[self.abi.outgoing];
+        area.bytes = area.bytes.max(total.next_multiple_of(area.alignment.into()));
+        self.ir.local_address(self.cx.target.pointer(), self.abi.outgoing, offset as i64)
+    }
+
+    pub(super) fn lower_parameters(&mut self) -> Result<()> {
+        let (convention, mut results, mut parts) = (self.abi.convention, Parts::new(), Parts::new());
+        self.ir.result_types.iter().try_for_each(|&ty| self.push_parts(ty, Passing::default(), &mut results))?;
+        let returns_in_memory = place_results(convention, &mut results).is_some();
+        if returns_in_memory {
+            self.push_parts(self.cx.target.pointer(), struct_return(), &mut parts)?;
+        }
+        let original = self.ir.parameters;
+        self.received_parts(original, &mut parts)?;
+        self.abi.named = Placer::place(convention, convention.arguments, &mut parts);
+        let (mut parameters, mut leaves) = (SmallVec::<[Argument; 8]>::new(), Leaves::new());
+        for part in &parts {
+            if part.passing.register.is_some() {
+                let value = self.ir.new_param(Block::ENTRY, part.ty);
+                parameters.push(Argument { value, passing: part.passing });
+                leaves.push(value);
+                continue;
+            }
+            let address = self.incoming(part.offset, part.bytes())?;
+            leaves.push(if part.is_by_value() {
+                address
+            } else {
+                self.load(part.ty, Access::aligned(part.alignment()), address)
+            });
+        }
+        if returns_in_memory {
+            self.abi.results_address = leaves.remove(0);
+        }
+        self.receive(original, &leaves);
+        if self.abi.header.is_variadic {
+            self.save_unnamed_arguments(&mut parameters);
+        }
+        self.ir.parameters = Span::push(&mut self.ir.arguments, parameters);
+        Ok(())
+    }
+
+    pub(super) fn lower_return(&mut self, value: Value) -> Result<()> {
+        let (call, convention) = (self.ir[value].call(), self.abi.convention);
+        let (original, mut parts, mut leaves) = (self.ir.calls[call].arguments, Parts::new(), Leaves::new());
+        if self.abi.results_address.is_some() {
+            self.received_parts(original, &mut parts)?;
+            original.range().for_each(|index| self.push_leaves(self.ir.arguments[index].value, &mut leaves));
+            place_results(convention, &mut parts);
+            for (part, leaf) in parts.drain(..).zip(leaves.drain(..)) {
+                self.store_at(Access::aligned(part.alignment()), leaf, self.abi.results_address, part.offset);
+            }
+        } else {
+            self.sent_parts(convention, original, &mut parts, &mut leaves)?;
+            place_results(convention, &mut parts);
+        }
+        self.ir.calls[call].arguments = self.list_in_registers(&parts, &leaves);
+        self.ir.append(value);
+        self.ir.set_edges([]);
+        Ok(())
+    }
+
+    fn list_in_registers(&mut self, parts: &[Part], leaves: &[Value]) -> Span {
+        let all = parts.iter().zip(leaves).map(|(part, &value)| Argument { value, passing: part.passing });
+        Span::push(&mut self.ir.arguments, all.filter(|argument| argument.passing.register.is_some()))
+    }
+
+    /// Puts a call in the current block, along with its results.
+    pub(super) fn place_call(&mut self, value: Value) {
+        self.ir.append(value);
+        for index in self.ir.calls[self.ir[value].call()].results.range() {
+            let result = self.ir.arguments[index].value;
+            self.ir[result].block = self.ir.current;
+        }
+    }
+
+    pub(super) fn lower_call(&mut self, value: Value) -> Result<()> {
+        let id = self.ir[value].call();
+        let call = self.ir.calls[id];
+        let convention = self.cx.target.convention(self.cx.target.convention_for(call.convention)?);
+        let (mut results, mut parts, mut leaves) = (Parts::new(), Parts::new(), Leaves::new());
+        self.received_parts(call.results, &mut results)?;
+        let memory = place_results(convention, &mut results).map(|bytes| self.new_local(LocalData::new(bytes, 16)));
+        if let Some(address) = memory {
+            self.push_parts(self.cx.target.pointer(), struct_return(), &mut parts)?;
+            leaves.push(address);
+        }
+        self.sent_parts(convention, call.arguments, &mut parts, &mut leaves)?;
+        let stack_bytes = Placer::place(convention, convention.arguments, &mut parts).stack_bytes;
+        let fits_own_frame =
+            memory.is_none() && std::ptr::eq(convention, self.abi.convention) && !parts.iter().any(Part::is_by_value);
+        let is_tail = self.decide_tail_call(value, fits_own_frame, stack_bytes)?;
+        if stack_bytes > 0 {
+            self.store_arguments(&parts, &leaves, stack_bytes, is_tail)?;
+        }
+        self.ir.calls[id].arguments = self.list_in_registers(&parts, &leaves);
+        if is_tail {
+            self.ir.calls[id].results = Span::default();
+            self.ir[value].op = Op::TailCall;
+            self.ir.append(value);
+            self.ir.set_edges([]);
+            self.rest.start = self.rest.end;
+            return Ok(());
+        }
+        let in_registers = results.iter().filter(|_| memory.is_none());
+        let mut received: Leaves = in_registers.map(|part| self.ir.new_result(id, part.ty)).collect();
+        self.ir.calls[id].results = self.list_in_registers(&results, &received);
+        self.ir.append(value);
+        let returned = (self.ir[value].op == Op::Invoke).then(|| self.open_invoke_edges()).transpose()?;
+        if let Some(address) = memory {
+            received
+                .extend(results.iter().map(|part| self.load_at(part.ty, Access::aligned(16), address, part.offset)));
+        }
+        self.receive(call.results, &received);
+        if returned.is_some() {
+            let edge = self.lowered_edge(0, &[]);
+            self.jump(edge);
+        }
+        Ok(())
+    }
+
+    /// Gives the `invoke` that ends the current block new blocks to go to, and goes on in the one for a return.
+    fn open_invoke_edges(&mut self) -> Result<()> {
+        let (returned, pad) = (self.ir.new_block(), self.ir.new_block());
+        self.ir.set_edges([Edge::to(returned), Edge::to(pad)]);
+        self.build_landing_pad(pad)?;
+        self.ir.begin_block(returned);
+        Ok(())
+    }
+
+    /// Copies come first, as each may be a call of its own.
+    fn store_arguments(&mut self, parts: &[Part], leaves: &[Value], total: u64, is_tail: bool) -> Result<()> {
+        let on_stack = parts.iter().zip(leaves).filter(|(part, _)| part.passing.register.is_none());
+        for (part, &leaf) in on_stack.clone().filter(|(part, _)| part.is_by_value()) {
+            let (to, bytes) =
+                (self.outgoing(part.offset, total), self.number(self.cx.target.pointer(), part.bytes() as i64));
+            self.memcpy(Access::aligned(part.alignment().min(self.abi.convention.stack_slot.into())), to, leaf, bytes);
+        }
+        for (part, &leaf) in on_stack.filter(|(part, _)| !part.is_by_value()) {
+            let to =
+                if is_tail { self.incoming(part.offset, part.bytes())? } else { self.outgoing(part.offset, total) };
+            self.store(Access::aligned(part.alignment()), leaf, to);
+        }
+        Ok(())
+    }
+
+    fn decide_tail_call(&mut self, value: Value, fits_own_frame: bool, stack_bytes: u64) -> Result<bool> {
+        let call = self.ir.calls[self.ir[value].call()];
+        if call.flags.contains(CallFlags::MUST_TAIL) {
+            let is_possible =
+                fits_own_frame && stack_bytes <= self.abi.named.stack_bytes && !self.abi.header.is_variadic;
+            return if is_possible { Ok(true) } else { Err(Error::unsupported("this `musttail` call")) };
+        }
+        let is_allowed = |own: &crate::ir::Attributes| own.get("disable-tail-calls") != Some("true");
+        Ok(self.cx.optimize
+            && self.ir[value].op == Op::Call
+            && call.flags & (CallFlags::MAY_TAIL | CallFlags::RETURNS_TWICE | CallFlags::NO_RETURN)
+                == CallFlags::MAY_TAIL
+            && fits_own_frame
+            && stack_bytes == 0
+            && self.abi.results_address.is_none()
+            && self.is_returned_next(&call)
+            && self.cx.module.attributes_of(self.ir.symbol).is_none_or(is_allowed)
+            && self.cx.apply(Counter::TailCall))
+    }
+
+    /// Whether all that is left is to return the results of `call`, here or in the next block.
+    fn is_returned_next(&self, call: &Call) -> bool {
+        let ir = &*self.ir;
+        let next = |body: &[Value]| body.iter().map(|&value| ir[value]).find(|inst| inst.op != Op::LifetimeEnd);
+        let (ret, edge) = match next(&ir.order[self.rest]) {
+            Some(inst) if inst.op == Op::Jump => {
+                let edge = ir.edges[self.edges][0];
+                (next(ir.body(edge.to)), Some(edge))
+            }
+            other => (other, None),
+        };
+        let Some(ret) = ret.filter(|ret| ret.op == Op::Ret) else { return false };
+        let (returned, results) = (&ir.arguments[ir.calls[ret.call()].arguments], &ir.arguments[call.results]);
+        let passed = |value: Value| {
+            let position = edge.and_then(|edge| ir.params(edge.to).iter().position(|&param| param == value));
+            edge.zip(position).map_or(value, |(edge, position)| ir.lists[edge.args][position])
+        };
+        let is_same = |(own, result): (&Argument, &Argument)| {
+            passed(own.value) == result.value && result.passing.flags.contains(own.passing.flags & EXTENSIONS)
+        };
+        returned.is_empty() || (returned.len() == results.len() && returned.iter().zip(results).all(is_same))
+    }
+
+    /// Calls a function of the runtime library, and gives its result.
+    pub(super) fn call_runtime(&mut self, name: &'static str, arguments: &[Argument], result: Type) -> Result<Value> {
+        let (callee, id) = (self.ir.runtime_address(self.cx.target.pointer(), name), self.ir.calls.next_id());
+        let result = (result != Type::VOID).then(|| self.ir.new_result(id, result));
+        let arguments = Span::push(&mut self.ir.arguments, arguments.iter().copied());
+        let results = Span::push(&mut self.ir.arguments, result.map(Argument::from));
+        self.ir.calls.push(Call { arguments, results, flags: CallFlags::NO_UNWIND, ..Call::default() });
+        let call = self
+            .ir
+            .insts
+            .add(Inst { location: self.ir.location, ..Inst::new(Op::Call, Type::VOID, [callee]).with_imm(id.0) });
+        self.track_new_values();
+        self.lower_call(call)?;
+        Ok(self.resolve(result.unwrap_or(call)))
+    }
+}

@@ -1,0 +1,146 @@
+//! Block parameters, edges, and the terminators whose edges cannot be split.
+
+use super::Legalizer;
+use super::types::{Form, Leaves};
+use crate::ids::Span;
+use crate::ir::{Argument, Block, Build, Call, Edge, Inst, IntCondition, Op, Type, Value};
+use crate::{Error, Result};
+use smallvec::SmallVec;
+
+impl Legalizer<'_, '_> {
+    pub(super) fn end_block(&mut self, terminator: Inst, edges: impl IntoIterator<Item = Edge>) {
+        self.ir.build(terminator);
+        self.ir.set_edges(edges);
+    }
+
+    pub(super) fn jump(&mut self, edge: Edge) {
+        self.end_block(Inst::new(Op::Jump, Type::VOID, []), [edge]);
+    }
+
+    pub(super) fn branch(&mut self, condition: Value, taken: Edge, otherwise: Edge) {
+        self.end_block(Inst::new(Op::Br, Type::VOID, [condition]), [taken, otherwise]);
+    }
+
+    /// Replaces each parameter of an illegal type by its leaves. What a landing pad receives becomes parameters too, as
+    /// each `invoke` gets a pad of its own.
+    pub(super) fn lower_block_params(&mut self, block: Block) {
+        let first = self.ir[self.ir.order[self.rest.start as usize]];
+        let is_legal = |&param: &Value| self.buffers.forms[param] == Form::Legal;
+        if first.op != Op::LandingPad && self.ir.params(block).iter().all(is_legal) {
+            return;
+        }
+        let mut old = Leaves::from_slice(self.ir.params(block));
+        if first.op == Op::LandingPad {
+            self.rest.start += 1;
+            old.extend(self.ir.arguments[self.ir.calls[first.call()].results].iter().map(|result| result.value));
+        }
+        let mut params = Leaves::new();
+        for param in old {
+            let whole = self.assemble(self.ir.ty(param), &mut |own, ty| {
+                params.push(own.ir.new_param(block, ty));
+                params[params.len() - 1]
+            });
+            self.alias(param, whole);
+        }
+        self.ir.blocks[block].params = Span::push(&mut self.ir.lists, params);
+    }
+
+    /// Gives the current block the edges of the one being rewritten, with legal arguments.
+    #[inline]
+    pub(super) fn lower_edges(&mut self) {
+        self.ir.blocks[self.ir.current].edges = self.edges;
+        for index in self.edges.range() {
+            let args = self.ir.edges[index].args;
+            if self.ir.lists[args].iter().any(|&arg| self.buffers.forms[arg] != Form::Legal) {
+                self.ir.edges[index] = self.lowered_edge(index - self.edges.start as usize, &[]);
+            }
+        }
+    }
+
+    /// A copy of an edge of the block being rewritten, with legal arguments, and `more` after them.
+    pub(super) fn lowered_edge(&mut self, index: usize, more: &[Value]) -> Edge {
+        let edge = self.ir.edges[self.edges][index];
+        let mut leaves = Leaves::new();
+        edge.args.range().for_each(|position| self.push_leaves(self.ir.lists[position], &mut leaves));
+        Edge { args: Span::push(&mut self.ir.lists, leaves.into_iter().chain(more.iter().copied())), ..edge }
+    }
+
+    /// Fills `pad`, which receives an exception and goes on along the second edge of the `invoke` being rewritten.
+    pub(super) fn build_landing_pad(&mut self, pad: Block) -> Result<()> {
+        let shared = self.ir.edges[self.edges][1].to;
+        let original = self.abi.pads[shared];
+        let registers = self.abi.convention.exception;
+        let results: SmallVec<[Argument; 2]> = self.ir.arguments[self.ir.calls[original].results].into();
+        if results.len() > registers.len() || results.iter().any(|result| !self.is_held(self.ir.ty(result.value))) {
+            return Err(Error::unsupported("a landing pad of this type"));
+        }
+        self.ir.begin_block(pad);
+        let (call, start) = (self.ir.calls.next_id(), self.ir.arguments.len());
+        let values: Leaves = results.iter().map(|result| self.ir.new_result(call, self.ir.ty(result.value))).collect();
+        for (&value, &register) in values.iter().zip(registers) {
+            self.ir.arguments.push(Argument::in_register(value, register));
+        }
+        let results = Span::new(start, self.ir.arguments.len());
+        let receiving = Call { results, ..self.ir.calls[original] };
+        self.ir.calls.push(receiving);
+        self.ir.build(Inst::new(Op::LandingPad, Type::VOID, []).with_imm(call.0));
+        let edge = self.lowered_edge(1, &values);
+        self.jump(edge);
+        Ok(())
+    }
+
+    /// A label becomes the address of a new block on the branch's edge. It can be that for only one branch, so any
+    /// later one (front ends make just one) compares its address with the label instead.
+    pub(super) fn lower_indirect_branch(&mut self, inst: &Inst) -> Result<()> {
+        let address = inst.args[0];
+        if self.buffers.claimed.is_empty() {
+            self.buffers.claimed.reset(self.buffers.graph.position.len(), (u32::MAX, false));
+            for (label, &block) in self.ir.labels.iter().enumerate() {
+                self.buffers.claimed[block].0 = label as u32;
+            }
+        }
+        let mut own = Vec::new();
+        for index in 0..self.edges.len() {
+            let edge = self.lowered_edge(index, &[]);
+            let (label, is_claimed) = self.buffers.claimed[edge.to];
+            self.buffers.claimed[edge.to].1 = true;
+            if label == u32::MAX {
+                continue;
+            }
+            let next = self.ir.new_block();
+            if is_claimed {
+                let known = self.ir.block_address(self.ir.ty(address), label);
+                let is_it = self.icmp(IntCondition::Eq, address, known);
+                self.branch(is_it, Edge { weight: 0, ..edge }, Edge::to(next));
+                self.ir.begin_block(next);
+            } else {
+                self.ir.labels[label as usize] = next;
+                own.push((next, edge));
+            }
+        }
+        let terminator = if own.is_empty() { Inst::new(Op::Unreachable, Type::VOID, []) } else { *inst };
+        self.end_block(terminator, own.iter().map(|&(to, edge)| Edge { weight: edge.weight, ..Edge::to(to) }));
+        for (block, edge) in own {
+            self.ir.begin_block(block);
+            self.jump(edge);
+        }
+        Ok(())
+    }
+
+    pub(super) fn lower_assembly(&mut self, value: Value) -> Result<()> {
+        let inst = self.ir[value];
+        let call = self.ir.calls[inst.call()];
+        if inst.op == Op::AsmGoto {
+            return Err(Error::unsupported("`asm goto`"));
+        }
+        for index in call.arguments.range().chain(call.results.range()) {
+            let operand = self.resolve(self.ir.arguments[index].value);
+            if !self.is_held(self.ir.ty(operand)) {
+                return Err(Error::unsupported(format_args!("inline assembly with a {} operand", self.ir.ty(operand))));
+            }
+            self.ir.arguments[index].value = operand;
+        }
+        self.place_call(value);
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! Where a calling convention puts each value.
+
+use crate::ir::{Passing, PassingFlags, Type};
+use crate::target::{CallingConvention, Placement, Reg, RegSet, Traits};
+use smallvec::SmallVec;
+
+/// A value of a legal type that crosses a call.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    pub ty: Type,
+    /// Its `register` is none when it is on the stack.
+    pub passing: Passing,
+    pub offset: u64,
+}
+
+pub type Parts = SmallVec<[Part; 8]>;
+
+/// The registers and the stack that values have taken so far.
+#[derive(Clone, Copy, Default)]
+pub struct Placer {
+    pub taken: RegSet,
+    pub stack_bytes: u64,
+}
+
+impl Part {
+    fn traits(&self) -> Traits {
+        let (ty, flags) = (self.ty, self.passing.flags);
+        Traits {
+            bits: ty.bits(),
+            is_int: ty.is_scalar_int(),
+            is_float: ty.is_float() && !ty.is_vector(),
+            is_vector: ty.is_vector(),
+            is_sret: flags.contains(PassingFlags::STRUCT_RETURN),
+            is_nest: flags.contains(PassingFlags::NEST),
+            is_inreg: flags.contains(PassingFlags::IN_REGISTER),
+            is_variadic: flags.contains(PassingFlags::VARIADIC),
+        }
+    }
+
+    pub fn is_by_value(&self) -> bool {
+        self.passing.flags.contains(PassingFlags::BY_VALUE)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        if self.is_by_value() { self.passing.bytes.into() } else { self.ty.bytes().next_power_of_two().into() }
+    }
+
+    pub fn alignment(&self) -> u64 {
+        (1 << self.passing.alignment).max(if self.is_by_value() { 1 } else { self.bytes().min(16) })
+    }
+}
+
+impl Placer {
+    /// Places `parts` by `rules`, the arguments' or the results' of `convention`.
+    pub fn place(convention: &CallingConvention, rules: &[Placement], parts: &mut [Part]) -> Placer {
+        let mut placer = Placer::default();
+        for group in parts.chunk_by_mut(|_, next| next.passing.flags.contains(PassingFlags::CONTINUES)) {
+            let traits = group[0].traits();
+            let rule = rules.iter().find(|rule| (rule.when)(&traits)).filter(|_| !group[0].is_by_value());
+            let in_registers = rule.map_or(0, |rule| placer.take_registers(rule, group));
+            placer.take_stack(convention.stack_slot.into(), &mut group[in_registers..]);
+        }
+        placer
+    }
+
+    /// Returns how many of `group` found a register.
+    fn take_registers(&mut self, rule: &Placement, group: &mut [Part]) -> usize {
+        let mut first = self.used_of(rule.registers);
+        if rule.even_pairs && group[0].passing.flags.contains(PassingFlags::PART) {
+            first = first.next_multiple_of(2).min(rule.registers.len());
+        }
+        let free = &rule.registers[first..];
+        let end = (first + group.len()).min(rule.registers.len());
+        rule.registers[..end].iter().for_each(|&register| self.taken.insert(register));
+        let count = if rule.keep_together && free.len() < group.len() { 0 } else { end - first };
+        group[..count].iter_mut().zip(free).for_each(|(part, &register)| part.passing.register = register);
+        count
+    }
+
+    /// The parts of one array or integer lie side by side, as in memory.
+    fn take_stack(&mut self, slot: u64, group: &mut [Part]) {
+        let Some(first) = group.first() else { return };
+        let mut offset = self.stack_bytes.next_multiple_of(first.alignment());
+        for part in group {
+            part.offset = offset;
+            offset += part.bytes();
+        }
+        self.stack_bytes = offset.next_multiple_of(slot);
+    }
+
+    /// How many of `registers` are taken.
+    pub fn used_of(&self, registers: &[Reg]) -> usize {
+        registers.iter().take_while(|&&register| self.taken.contains(register)).count()
+    }
+}

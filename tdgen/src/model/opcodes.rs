@@ -1,0 +1,243 @@
+//! Formats and pseudo-instructions, written out as one opcode for each row and variant.
+
+use super::{Model, Operand, OperandKind, Role, variant_name};
+use crate::expression::{Definition, Environment, Expr, Language, Pure, Val};
+use crate::mistake::{Mistakes, Place, Result};
+use crate::source::{Entry, Node, Word};
+use indexmap::IndexMap;
+use std::rc::Rc;
+
+/// What a format says for all of its rows, unless a row says otherwise.
+const SHARED_KEYS: &str =
+    "for only needs operands syntax requires does inverse effects reads writes clears_above priority";
+
+#[derive(Clone)]
+pub struct Opcode {
+    /// What rules call it.
+    pub name: String,
+    pub environment: Environment,
+    /// Definitions first.
+    pub operands: Vec<Operand>,
+    pub body: Body,
+    pub patterns: Rc<IndexMap<String, Definition>>,
+    pub does: Option<Expr>,
+    /// A condition on its numbers, beyond their types.
+    pub requires: Option<Expr>,
+    pub inverse: Option<Expr>,
+    pub clears_above: Option<Expr>,
+    pub effects: Vec<Word>,
+    pub needs: u64,
+    pub reads: u8,
+    pub writes: u8,
+    pub priority: i64,
+    pub place: Place,
+}
+
+#[derive(Clone)]
+pub enum Body {
+    /// The fields from the highest bit down.
+    Encoded {
+        fields: Vec<Field>,
+        syntax: Word,
+    },
+    Pseudo(Vec<Expr>),
+}
+
+/// `width` bits of a value, from its bit `first` up.
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub value: Expr,
+    pub first: u32,
+    pub width: u32,
+    /// It is all of the value, which must then fit.
+    pub is_whole: bool,
+}
+
+impl Opcode {
+    /// Its name in machine IR.
+    pub fn full_name(&self) -> String {
+        variant_name(&self.name, &self.environment, ".")
+    }
+
+    pub fn operand(&self, name: &str) -> Option<(usize, &Operand)> {
+        self.operands.iter().enumerate().find(|(_, operand)| operand.name == name)
+    }
+
+    pub fn inputs(&self) -> &[Operand] {
+        &self.operands[self.operands.iter().filter(|operand| operand.is_def()).count()..]
+    }
+
+    /// The position of the definition that a use with this role is tied to.
+    pub fn tie(&self, role: &Role) -> Option<usize> {
+        let Role::Tied(name) = role else { return None };
+        let position = name.as_ref().map_or(Some(0), |name| self.operand(name).map(|(position, _)| position));
+        position.filter(|&position| self.operands[position].is_def())
+    }
+
+    fn check_operands(&self) -> Result<()> {
+        for (position, operand) in self.operands.iter().enumerate() {
+            let next = self.operands.get(position + 1).map(|next| &next.kind);
+            match operand.register().map(|register| &register.role) {
+                Some(role @ Role::Tied(_)) if self.tie(role).is_none() => {
+                    return Err(operand.place.mistake("there is no such definition to tie this to"));
+                }
+                Some(Role::Base) if !matches!(next, Some(OperandKind::Number(_))) => {
+                    return Err(operand.place.mistake("a `base` must be followed by its offset"));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn of_format(model: &Model, Entry { value: format, .. }: &Entry, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
+    format.only(&format!("{SHARED_KEYS} bits suffix patterns opcodes rows"))?;
+    let fields = read_fields(&format.need("bits")?.word()?)?;
+    let rows = match format.word_at("rows")? {
+        Some(name) => {
+            let shared = model.description.section("rows")?;
+            let unknown = || name.place.unknown("list of rows", &name.text, shared.iter().map(|entry| &entry.key.text));
+            shared.iter().find(|entry| entry.key.text == name.text).ok_or_else(unknown)?.value.list()?
+        }
+        None => format.need("opcodes")?.list()?,
+    };
+    let patterns = Rc::new(model.definitions.patterns_with(format, mistakes)?);
+    let read = |row: &Node| {
+        let name = row.need("name")?.word()?;
+        let mut settings = Environment::default();
+        let is_setting = |entry: &&Entry| !SHARED_KEYS.split(' ').any(|key| key == entry.key.text);
+        row.entries()?.filter(is_setting).try_for_each(|entry| settings.add(entry))?;
+        let syntax = row.get("syntax").map_or(format.need("syntax"), Ok)?.word()?;
+        check_settings_are_used(row, format, is_setting)?;
+        let full = Word { text: format!("{}{}", name.text, format.text_or("suffix", "")?), ..name };
+        let body = Body::Encoded { fields: fields.clone(), syntax };
+        Row { name: full, row, format, settings, body, patterns: patterns.clone() }.opcodes(model)
+    };
+    Ok(rows.iter().filter_map(|row| mistakes.note(read(row))).flatten().collect())
+}
+
+pub fn of_pseudo(model: &Model, Entry { key, value: row }: &Entry, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
+    row.only(&format!("{SHARED_KEYS} patterns expands"))?;
+    let ways = row.need("expands")?.list()?.iter().map(|way| Expr::parse(&way.word()?));
+    let (body, settings) = (Body::Pseudo(ways.collect::<Result<_>>()?), Environment::default());
+    let patterns = Rc::new(model.definitions.patterns_with(row, mistakes)?);
+    Row { name: key.clone(), row, format: row, settings, body, patterns }.opcodes(model)
+}
+
+/// A row's own keys are free, so a misspelt one shows only in that nothing mentions it.
+fn check_settings_are_used(row: &Node, format: &Node, is_setting: impl Fn(&&Entry) -> bool) -> Result<()> {
+    fn mentions(node: &Node, name: &str) -> bool {
+        let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
+        match node.word() {
+            Ok(word) => word.text.split(|letter| !is_letter(letter)).any(|part| part == name),
+            Err(_) => node.entries().is_ok_and(|mut entries| entries.any(|entry| mentions(&entry.value, name))),
+        }
+    }
+    let is_used = |name: &str| name == "name" || mentions(row, name) || mentions(format, name);
+    match row.entries()?.filter(is_setting).find(|entry| !is_used(&entry.key.text)) {
+        Some(Entry { key, .. }) => {
+            let fields = read_fields(&format.need("bits")?.word()?)?;
+            let names = fields.iter().filter_map(|field| field.value.as_name().ok());
+            Err(key.place.unknown("key or field", &key.text, names.chain(SHARED_KEYS.split(' '))))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Reads `0110`, `name` (one bit), `name:width` and `name[high:low]`, separated by spaces.
+fn read_fields(bits: &Word) -> Result<Vec<Field>> {
+    let read = |word: &Word| {
+        let text = word.text.as_str();
+        if let Ok(literal) = i64::from_str_radix(text, 2) {
+            let value = Expr { kind: crate::expression::Kind::Int(literal), place: word.place };
+            return Some(Field { value, first: 0, width: text.len() as u32, is_whole: true });
+        }
+        let number = |text: &str| text.parse::<u32>().ok().filter(|&number| number <= 64);
+        let (name, first, width, is_whole) = match (text.split_once('['), text.split_once(':')) {
+            (Some((name, range)), _) => {
+                let (high, low) = range.strip_suffix(']')?.split_once(':')?;
+                (name, number(low)?, (number(high)? + 1).checked_sub(number(low)?)?, false)
+            }
+            (None, Some((name, width))) => (name, 0, number(width)?, true),
+            (None, None) => (text, 0, 1, true),
+        };
+        (width > 0).then(|| Field { value: Expr::name(name, word.place), first, width, is_whole })
+    };
+    let malformed = |word: &Word| word.place.mistake("expected bits, `name`, `name:width` or `name[high:low]`");
+    let fields =
+        bits.split().iter().map(|word| read(word).ok_or_else(|| malformed(word))).collect::<Result<Vec<_>>>()?;
+    match fields.iter().map(|field| field.width).sum::<u32>() {
+        total if total % 8 == 0 && (8..=64).contains(&total) => Ok(fields),
+        total => Err(bits
+            .place
+            .mistake(format_args!("these fields have {total} bits"))
+            .help("an instruction has 1 to 8 whole bytes")),
+    }
+}
+
+struct Row<'a> {
+    name: Word,
+    row: &'a Node,
+    format: &'a Node,
+    settings: Environment,
+    body: Body,
+    patterns: Rc<IndexMap<String, Definition>>,
+}
+
+impl Row<'_> {
+    fn get(&self, key: &str) -> Option<&Node> {
+        self.row.get(key).or_else(|| self.format.get(key))
+    }
+
+    fn words(&self, key: &str) -> Result<Vec<Word>> {
+        self.get(key).map_or(Ok(Vec::new()), Node::words)
+    }
+
+    fn expr(&self, key: &str) -> Result<Option<Expr>> {
+        let read = |node: &Node| match node.int() {
+            Ok(number) => Ok(Expr { kind: crate::expression::Kind::Int(number), place: node.place }),
+            Err(_) => Expr::parse(&node.word()?),
+        };
+        self.get(key).map(read).transpose()
+    }
+
+    fn opcodes(&self, model: &Model) -> Result<Vec<Opcode>> {
+        let declared = [self.format.section("operands")?, self.row.section("operands")?].concat();
+        let mut declared: IndexMap<_, _> = declared.into_iter().map(|entry| (&entry.key.text, entry)).collect();
+        declared.retain(|name, _| !self.settings.values.contains_key(*name));
+        let template = Opcode {
+            name: self.name.as_name()?.to_owned(),
+            environment: Environment::default(),
+            operands: Vec::new(),
+            body: self.body.clone(),
+            patterns: self.patterns.clone(),
+            does: self.expr("does")?,
+            requires: self.expr("requires")?,
+            inverse: self.expr("inverse")?,
+            clears_above: self.expr("clears_above")?,
+            effects: self.words("effects")?,
+            needs: Model::mask(&self.words("needs")?, &model.features, "feature")?,
+            reads: Model::mask(&self.words("reads")?, &model.status, "status register")? as u8,
+            writes: Model::mask(&self.words("writes")?, &model.status, "status register")? as u8,
+            priority: self.get("priority").map_or(Ok(0), Node::int)?,
+            place: self.name.place,
+        };
+        let only = self.expr("only")?;
+        let mut opcodes = Vec::new();
+        for variant in model.variants(&self.words("for")?)? {
+            let environment = variant.join(&self.settings);
+            let exists = only.as_ref().map(|only| Pure::new(&model.definitions, &environment).condition(only));
+            if matches!(exists.transpose()?, Some(Val::Truth(false))) {
+                continue;
+            }
+            let operands = declared.values().map(|entry| Operand::new(model, entry, &environment));
+            let mut operands = operands.collect::<Result<Vec<_>>>()?;
+            operands.sort_by_key(|operand| !operand.is_def());
+            let opcode = Opcode { environment, operands, ..template.clone() };
+            opcode.check_operands()?;
+            opcodes.push(opcode);
+        }
+        Ok(opcodes)
+    }
+}

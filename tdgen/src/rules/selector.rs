@@ -1,0 +1,252 @@
+//! Gathers the rules of a description (each opcode's `does`, and `[rules]`) and writes the selector.
+
+use super::emit::{Emitter, Stage};
+use super::matcher::Matcher;
+use super::pattern::{Alternative, Expander, Pattern, Shape};
+use super::tree::{Aspect, Branch, Path, Test, tree, with_operands};
+use crate::expression::{Call, Definition, Environment, Expr, Kind, Language, Val};
+use crate::ir::Type;
+use crate::mistake::{Mistakes, Place, Result};
+use crate::model::{Model, Opcode, OperandKind};
+use crate::source::Node;
+use indexmap::IndexMap;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+
+/// One alternative of a pattern, for one variant.
+struct Rule {
+    /// The target's operation that it belongs to; none for the IR's.
+    operation: Option<String>,
+    tests: Vec<Test>,
+    code: TokenStream,
+    /// Code that returns true where the rule applies, if it covers just one instruction.
+    probe: Option<TokenStream>,
+    may_fail: bool,
+    /// It always gives its first operand, unchanged.
+    is_free: bool,
+    rank: (i64, usize),
+    /// Where it is written, unless it is only the commuted form of what is.
+    written: Option<Place>,
+}
+
+/// Where some rules come from.
+struct Source<'a> {
+    pattern: &'a Expr,
+    patterns: &'a IndexMap<String, Definition>,
+    condition: Option<&'a Expr>,
+    action: Action<'a>,
+    needs: u64,
+    priority: i64,
+}
+
+enum Action<'a> {
+    Opcode(usize),
+    Emit(&'a Expr),
+}
+
+struct Gatherer<'a> {
+    model: &'a Model<'a>,
+    mistakes: &'a Mistakes,
+    rules: Vec<Rule>,
+    types: BTreeSet<Type>,
+}
+
+/// The functions `select`, `is_native` and `is_free`, and the types that they name.
+pub fn selector(model: &Model, mistakes: &Mistakes) -> (TokenStream, BTreeSet<Type>) {
+    let mut gatherer = Gatherer { model, mistakes, rules: Vec::new(), types: BTreeSet::new() };
+    for (number, opcode) in model.opcodes.iter().enumerate() {
+        if let Some(pattern) = &opcode.does {
+            let (action, priority) = (Action::Opcode(number), opcode.priority);
+            let source = Source { pattern, patterns: &opcode.patterns, condition: None, action, needs: 0, priority };
+            gatherer.add(&source, &opcode.environment);
+        }
+    }
+    for group in mistakes.note(model.description.section("rules")).unwrap_or_default() {
+        for rule in mistakes.note(group.value.list()).unwrap_or_default() {
+            mistakes.note(gatherer.add_written(rule));
+        }
+    }
+    let Gatherer { mut rules, types, .. } = gatherer;
+    rules.sort_by_key(|rule| Reverse((rule.rank, rule.may_fail)));
+    drop_shadowed(&mut rules, mistakes);
+    (write(model, &rules), types)
+}
+
+impl Gatherer<'_> {
+    fn add_written(&mut self, rule: &Node) -> Result<()> {
+        rule.only("for match when needs emit priority")?;
+        let (pattern, emit) = (Expr::parse(&rule.need("match")?.word()?)?, Expr::parse(&rule.need("emit")?.word()?)?);
+        let condition = rule.word_at("when")?.as_ref().map(Expr::parse).transpose()?;
+        let source = Source {
+            pattern: &pattern,
+            patterns: &self.model.definitions.patterns,
+            condition: condition.as_ref(),
+            action: Action::Emit(&emit),
+            needs: Model::mask(&rule.words_at("needs")?, &self.model.features, "feature")?,
+            priority: rule.int_or("priority", 0)?,
+        };
+        self.model.variants(&rule.words_at("for")?)?.iter().for_each(|variant| self.add(&source, variant));
+        Ok(())
+    }
+
+    fn add(&mut self, source: &Source, variant: &Environment) {
+        for environment in &variant.each_type() {
+            let expander = Expander { patterns: source.patterns, operations: &self.model.operations, environment };
+            let alternatives = self.mistakes.note(expander.alternatives(source.pattern)).unwrap_or_default();
+            for (index, mut alternative) in alternatives.into_iter().enumerate() {
+                if let Action::Opcode(number) = source.action {
+                    apply_operand_types(&mut alternative.pattern, &self.model.opcodes[number], environment);
+                }
+                for (form, pattern) in alternative.pattern.commutations().into_iter().enumerate() {
+                    let rule = self.compile(source, &Alternative { pattern, ..alternative.clone() }, environment);
+                    let rule = self.mistakes.note_variant(source.pattern.place, index, rule);
+                    self.rules.extend(rule.map(|rule| Rule { written: rule.written.filter(|_| form == 0), ..rule }));
+                }
+            }
+        }
+    }
+
+    fn compile(&mut self, source: &Source, alternative: &Alternative, environment: &Environment) -> Result<Rule> {
+        let (pattern, place) = (&alternative.pattern, source.pattern.place);
+        let mut emitter = Emitter::new(self.model, environment, Stage::Selection);
+        let default = match source.action {
+            Action::Opcode(number) => {
+                let result = self.model.opcodes[number].operands.iter().find(|operand| operand.is_result());
+                result.and_then(|result| result.ty(environment))
+            }
+            Action::Emit(_) => environment.types.get("T").map(|types| types[0]),
+        };
+        let mut matcher = Matcher::new(&mut emitter);
+        let result = matcher.root(pattern, default)?;
+        let Matcher { tests, size, is_nested, .. } = matcher;
+        emitter.need_features(source.needs, place)?;
+        alternative.conditions.iter().chain(source.condition).try_for_each(|condition| emitter.require(condition))?;
+        let value = match source.action {
+            Action::Emit(body) => emitter.body(body, result)?,
+            Action::Opcode(number) => {
+                let call = own_call(&self.model.opcodes[number], alternative, &mut emitter, place)?;
+                emitter.instruction(number, &call, result)?
+            }
+        };
+        let operation = if let Shape::Target(name, _) = &pattern.shape { Some(name.clone()) } else { None };
+        let gives_number = operation.as_ref().is_some_and(|name| self.model.operations[name].gives_number);
+        let is_free = value.rust().to_string() == "v0" && emitter.emits_nothing() && !emitter.may_fail && !is_nested;
+        let returned = match (value, result) {
+            (value, _) if gives_number => emitter.as_number(value, place)?.rust(),
+            (_, None) if operation.is_some() => quote!(),
+            (Val::Value(value, _), Some(_)) => quote!(cx.forward(result, #value)),
+            (Val::Operand(register, _), Some(_)) => quote!(cx.finish(result, #register)),
+            (_, Some(_)) => return Err(place.mistake("what this rule emits gives no result")),
+            (_, None) => quote!(true),
+        };
+        self.types.append(&mut emitter.types);
+        Ok(Rule {
+            probe: (!is_nested && operation.is_none()).then(|| emitter.tests_then(quote!(return true;))),
+            operation,
+            tests,
+            code: emitter.code(returned),
+            may_fail: emitter.may_fail,
+            is_free,
+            rank: (source.priority, size),
+            written: Some(place),
+        })
+    }
+}
+
+/// In a `does`, a register operand has its declared type, and a number operand stands for a constant.
+fn apply_operand_types(pattern: &mut Pattern, opcode: &Opcode, environment: &Environment) {
+    if let Some((_, operand)) = pattern.names.first().and_then(|name| opcode.operand(name)) {
+        if matches!(operand.kind, OperandKind::Number(_)) {
+            pattern.shape = Shape::Constant(Expr::name(&pattern.names.remove(0), pattern.place));
+        }
+        pattern.ty = pattern.ty.or_else(|| operand.ty(environment));
+    }
+    pattern.args_mut().iter_mut().for_each(|arg| apply_operand_types(arg, opcode, environment));
+}
+
+/// The call of `opcode` that its own `does` stands for.
+fn own_call(opcode: &Opcode, alternative: &Alternative, emitter: &mut Emitter, place: Place) -> Result<Call> {
+    let is_branch = matches!(alternative.pattern.shape, Shape::Op(op, _) if op.name == "br");
+    let args = opcode.inputs().iter().map(|operand| {
+        let name = &operand.name;
+        match alternative.settings.iter().find(|(own, _)| own == name) {
+            Some((_, value)) => Ok(value.clone()),
+            None if emitter.scope().variable(name).is_some() => Ok(Expr::name(name, place)),
+            None if is_branch && matches!(operand.kind, OperandKind::Address(_)) => {
+                let args = vec![Expr { kind: Kind::Int(0), place }];
+                Ok(Expr { kind: Kind::Call(Call { name: "edge".into(), types: vec![], args, place }), place })
+            }
+            None => Err(place
+                .mistake(format_args!("this says nothing of the operand `{name}`"))
+                .help(format_args!("use it in the pattern, or add `.with({name} = ..)`"))),
+        }
+    });
+    Ok(Call { name: opcode.name.clone(), types: vec![], args: args.collect::<Result<_>>()?, place })
+}
+
+/// Drops each rule that comes after one with the same tests that cannot fail. One that was written so is a mistake.
+fn drop_shadowed(rules: &mut Vec<Rule>, mistakes: &Mistakes) {
+    let mut total: HashMap<(Option<String>, Vec<Test>), Option<Place>> = HashMap::new();
+    rules.retain(|rule| {
+        let key = (rule.operation.clone(), rule.tests.clone());
+        let Some(earlier) = total.get(&key) else {
+            if !rule.may_fail {
+                total.insert(key, rule.written);
+            }
+            return true;
+        };
+        if let Some((place, _)) = rule.written.zip(*earlier).filter(|(own, earlier)| own != earlier) {
+            let mistake = place.mistake("this rule never fires, as another always takes what it matches");
+            mistakes.add(mistake.help("give one of them a `when` or a `priority`"));
+        }
+        false
+    });
+}
+
+fn branch<'a>(rule: &'a Rule, code: &'a TokenStream) -> Branch<'a> {
+    Branch { tests: rule.tests.iter().collect(), code, may_fail: rule.may_fail }
+}
+
+fn write(model: &Model, rules: &[Rule]) -> TokenStream {
+    let mut by_op: IndexMap<&str, Vec<Branch>> = IndexMap::new();
+    for rule in rules.iter().filter(|rule| rule.operation.is_none() && !rule.is_free) {
+        let mut branch = branch(rule, &rule.code);
+        let root = branch.tests.remove(0);
+        debug_assert!(root.aspect == Aspect::Op && root.path.is_root());
+        by_op.entry(&root.is).or_default().push(branch);
+    }
+    let (arms, functions): (Vec<_>, Vec<_>) = by_op
+        .into_iter()
+        .map(|(op, branches)| {
+            let name = format_ident!("select_{}", heck::AsSnakeCase(op.trim_start_matches("Op :: ")).to_string());
+            let (op, body) =
+                (op.parse::<TokenStream>().expect("it is a path"), with_operands(&Path::default(), tree(branches)));
+            let function =
+                quote!(#[inline(never)] fn #name(cx: &mut Selector, v: Value, result: VReg) -> bool { #body false });
+            (quote!(#op => #name(cx, v, result),), function)
+        })
+        .unzip();
+    let operations = model.operations.iter().map(|(name, operation)| {
+        let own = rules.iter().filter(|rule| rule.operation.as_ref() == Some(name));
+        let body = tree(own.map(|rule| branch(rule, &rule.code)).collect());
+        let parameters = operation.takes_value.iter().enumerate().map(|(index, &is_value)| {
+            let path = Path::default().child(index);
+            if is_value { quote!(#path: Value) } else { quote!(#path: i64) }
+        });
+        let (result, nothing) = if operation.gives_number { (quote!(-> i64), quote!(0)) } else { Default::default() };
+        let function = format_ident!("operation_{name}");
+        quote!(fn #function(cx: &mut Selector, #(#parameters),*) #result { #body cx.no_rule(#name); #nothing })
+    });
+    let yes = quote!(return true;);
+    let native = tree(rules.iter().filter_map(|rule| Some(branch(rule, rule.probe.as_ref()?))).collect());
+    let free = tree(rules.iter().filter(|rule| rule.is_free).map(|rule| branch(rule, &yes)).collect());
+    quote! {
+        fn select(cx: &mut Selector, v: Value, result: VReg) -> bool { match cx.root_op(v) { #(#arms)* _ => false } }
+        fn is_native(cx: &View, v: Value) -> bool { #native false }
+        fn is_free(cx: &View, v: Value) -> bool { #free false }
+        #(#functions)*
+        #(#operations)*
+    }
+}

@@ -1,0 +1,156 @@
+//! Writes a checked description as the `Target` that `backend-core` reads.
+
+mod conventions;
+mod encoders;
+mod opcodes;
+mod registers;
+
+pub use opcodes::opcode_constant;
+
+use crate::mistake::{Mistakes, Result};
+use crate::model::Model;
+use crate::rules::{selector, sequence};
+use crate::source::Node;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+/// The sequences that every target must give, and how many operands each takes.
+const REQUIRED_SEQUENCES: &[(&str, &str)] = &[
+    ("add_offset", "to, base, offset"),
+    ("add_registers", "to, base, index"),
+    ("constant", "to, n"),
+    ("align_down", "to, from, alignment"),
+    ("jump", "target"),
+    ("call", "callee"),
+    ("tail_call", "callee"),
+    ("ret", ""),
+    ("nop", ""),
+];
+
+pub fn target(model: &Model, mistakes: &Mistakes) -> TokenStream {
+    let part = |code| mistakes.note(code).unwrap_or_default();
+    let functions = model.definitions.rust(mistakes);
+    let (selector, mut types) = selector::selector(model, mistakes);
+    types.extend(model.registers.held_types());
+    let types = types.iter().map(|ty| (ty, ty.constant())).map(|(name, ty)| quote!(const #name: Type = #ty;));
+    let sequences = model.sequences.iter().map(|own| sequence::function(model, own, mistakes));
+    let (registers, opcodes) = (part(registers::tables(model)), opcodes::tables(model, mistakes));
+    let (conventions, frame) = (part(conventions::table(model)), part(conventions::frame(model)));
+    let (header, object, required) = (part(header(model)), part(object(model)), part(required_sequences(model)));
+    quote! {
+        pub use generated::TARGET;
+
+        #[allow(unused, irrefutable_let_patterns, non_snake_case, non_upper_case_globals, clippy::all)]
+        mod generated {
+            use backend_core::ir::{Op, Type, Value};
+            use backend_core::machine::{Function, Kind, Operand, VReg};
+            use backend_core::select::{Selector, View};
+            use backend_core::target::*;
+
+            pub static TARGET: Target = Target {
+                #header
+                units: UNITS,
+                banks: BANKS,
+                classes: CLASSES,
+                opcodes: &OPCODES,
+                conventions: CONVENTIONS,
+                frame: FrameShape { #frame },
+                sequences: Sequences { #required },
+                object: ObjectFormat { #object },
+                selection: Selection { select, is_native, is_free, class_of },
+            };
+
+            #(#types)*
+            #registers
+            #conventions
+            #opcodes
+            #(#sequences)*
+            #selector
+            #functions
+        }
+    }
+}
+
+fn header(model: &Model) -> Result<TokenStream> {
+    let target = model.description.need("target")?;
+    let name = target.need("name")?.word()?.text;
+    let architectures = target.need("architectures")?.words()?.into_iter().map(|word| word.text);
+    let default_features = Model::mask(&target.words_at("default_features")?, &model.features, "feature")?;
+    let unaligned_access = target.flag("unaligned_access")?;
+    let (pointer_bits, features) = (model.pointer.lane_bits, &model.features);
+    let pointer_class = model.registers.need_holder(model.pointer, target.need("pointer_bits")?.place)?.0 as u8;
+    Ok(quote! {
+        name: #name,
+        architectures: &[#(#architectures),*],
+        pointer_bits: #pointer_bits,
+        unaligned_access: #unaligned_access,
+        pointer_class: ClassId(#pointer_class),
+        features: &[#(#features),*],
+        default_features: #default_features,
+    })
+}
+
+fn object(model: &Model) -> Result<TokenStream> {
+    let object = model.description.need("object")?.only(
+        "elf_machine elf_flags addends_in_place function_alignment instruction_alignment absolute relative \
+         mapping_symbols comment assembly_header",
+    )?;
+    let by_size = |key| -> Result<Vec<u32>> {
+        let table = object.need(key)?.only("8 16 32 64")?;
+        ["8", "16", "32", "64"].iter().map(|bits| table.int_or(bits, 0)).collect()
+    };
+    let (absolute, relative) = (by_size("absolute")?, by_size("relative")?);
+    let (machine, flags) = (object.need("elf_machine")?.int::<u16>()?, object.int_or("elf_flags", 0u32)?);
+    let function_alignment = power_of_two(object.need("function_alignment")?)?;
+    let instruction_alignment = power_of_two(object.need("instruction_alignment")?)?;
+    let mapping_symbols = match &object.words_at("mapping_symbols")?[..] {
+        [] => quote!(None),
+        [code, data] => {
+            let (code, data) = (&code.text, &data.text);
+            quote!(Some((#code, #data)))
+        }
+        [other, ..] => return Err(other.place.mistake("expected two names: for code, and for data")),
+    };
+    let (explicit_addends, comment) = (!object.flag("addends_in_place")?, object.text_or("comment", "#")?);
+    let header = object.words_at("assembly_header")?.into_iter().map(|line| line.text);
+    Ok(quote! {
+        elf_machine: #machine,
+        elf_flags: #flags,
+        explicit_addends: #explicit_addends,
+        function_alignment: #function_alignment,
+        instruction_alignment: #instruction_alignment,
+        absolute: [#(#absolute),*],
+        relative: [#(#relative),*],
+        mapping_symbols: #mapping_symbols,
+        comment: #comment,
+        assembly_header: &[#(#header),*],
+    })
+}
+
+fn power_of_two(node: &Node) -> Result<u32> {
+    Some(node.int::<u32>()?)
+        .filter(|n| n.is_power_of_two())
+        .ok_or_else(|| node.place.mistake("expected a power of two"))
+}
+
+fn required_sequences(model: &Model) -> Result<TokenStream> {
+    let field = |&(name, parameters): &(&str, &str)| {
+        let count = parameters.split_terminator(',').count();
+        let is_it = |own: &&crate::model::Sequence| own.name == name && own.parameters.len() == count;
+        let place = model.description.need("sequences")?.place;
+        let missing = || place.mistake(format_args!("the sequence `{name}({parameters})` is missing"));
+        let (name, function) =
+            (format_ident!("{name}"), model.sequences.iter().find(is_it).ok_or_else(missing)?.function());
+        Ok(quote!(#name: #function,))
+    };
+    REQUIRED_SEQUENCES.iter().map(field).collect()
+}
+
+fn optional(code: Option<TokenStream>) -> TokenStream {
+    code.map_or(quote!(None), |code| quote!(Some(#code)))
+}
+
+fn reg_list(units: &[usize]) -> TokenStream {
+    let units = units.iter().map(|&unit| crate::rules::reg(unit));
+    quote!(&[#(#units),*])
+}

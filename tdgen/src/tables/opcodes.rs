@@ -1,0 +1,242 @@
+//! The table of opcodes.
+
+use super::encoders::{encoder, operand_scope, syntax};
+use super::optional;
+use super::registers::view_constant;
+use crate::expression::{Expr, Language, Val, binary};
+use crate::ir::{Effect, Operation};
+use crate::mistake::{Mistakes, Result};
+use crate::model::{Body, Model, NumberType, Opcode, Operand, OperandKind, Role, Sequence};
+use crate::rules::{Expander, Pattern, Shape, class_id, sequence};
+use indexmap::{IndexMap, IndexSet};
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote};
+
+/// The words of `effects`, and the flags that each stands for.
+const EFFECTS: &[(&str, &[&str])] = &[
+    ("loads", &["LOADS"]),
+    ("stores", &["STORES"]),
+    ("other", &["LOADS", "STORES", "HAS_EFFECT"]),
+    ("calls", &["CALLS", "LOADS", "STORES"]),
+    ("ends", &["ENDS"]),
+    ("returns", &["ENDS", "RETURNS"]),
+];
+
+pub fn opcode_constant(opcode: &Opcode) -> Ident {
+    format_ident!("OP_{}", opcode.full_name().replace('.', "__"))
+}
+
+struct Writer<'a> {
+    model: &'a Model<'a>,
+    mistakes: &'a Mistakes,
+    /// The first alternative of each opcode's `does`.
+    meanings: Vec<Option<Pattern>>,
+    numbers: IndexMap<String, NumberType>,
+    /// Functions that several opcodes share, by their text.
+    shared: IndexMap<String, TokenStream>,
+    sequences: TokenStream,
+}
+
+pub fn tables(model: &Model, mistakes: &Mistakes) -> TokenStream {
+    let meanings = model.opcodes.iter().map(|opcode| meaning(model, opcode)).collect();
+    let (numbers, shared) = Default::default();
+    let mut writer = Writer { model, mistakes, meanings, numbers, shared, sequences: quote!() };
+    let rows: Vec<_> = (0..model.opcodes.len()).filter_map(|number| mistakes.note(writer.row(number))).collect();
+    let constants = model.opcodes.iter().map(opcode_constant).zip(0u16..);
+    let constants = constants.map(|(name, number)| quote!(const #name: Opcode = Opcode::of_target(#number);));
+    let numbers = writer.numbers.values().filter_map(|ty| mistakes.note(number_type(model, ty)));
+    let fixups = model.fixups.keys().filter_map(|name| mistakes.note(fixup(model, name)));
+    let (count, shared, sequences) = (rows.len(), writer.shared.values(), &writer.sequences);
+    quote! {
+        #(#constants)*
+        static OPCODES: [OpcodeInfo; GENERIC_OPCODES.len() + #count] = all_opcodes(&[#(#rows),*]);
+        #(#numbers)*
+        #(#fixups)*
+        #(#shared)*
+        #sequences
+    }
+}
+
+fn meaning(model: &Model, opcode: &Opcode) -> Option<Pattern> {
+    let expander =
+        Expander { patterns: &opcode.patterns, operations: &model.operations, environment: &opcode.environment };
+    Some(expander.alternatives(opcode.does.as_ref()?).ok()?.swap_remove(0).pattern)
+}
+
+fn operations_of(pattern: &Pattern, found: &mut Vec<&'static Operation>) {
+    if let Shape::Op(op, _) = pattern.shape {
+        found.push(op);
+    }
+    if let Shape::Op(_, args) | Shape::Target(_, args) = &pattern.shape {
+        args.iter().for_each(|arg| operations_of(arg, found));
+    }
+}
+
+impl Writer<'_> {
+    fn row(&mut self, number: usize) -> Result<TokenStream> {
+        let opcode = &self.model.opcodes[number];
+        let (name, reads, writes) = (opcode.full_name(), opcode.reads, opcode.writes);
+        let flags = self.flags(number)?.into_iter().map(|flag| format_ident!("{flag}"));
+        let operands: Vec<_> = opcode.operands.iter().map(|operand| self.operand(operand)).collect();
+        let form = match &opcode.body {
+            Body::Pseudo(ways) => {
+                let function = self.sequence("expand", opcode, ways);
+                quote!(Form::Pseudo(#function))
+            }
+            Body::Encoded { fields, syntax: text } => {
+                let (encoder, pieces) = (encoder(self.model, opcode, fields)?, syntax(opcode, text)?);
+                let (code, bits) = (encoder.code, encoder.bits);
+                let encode =
+                    self.share("encode", quote!((bits: u64, operands: &[Operand], out: &mut Vec<u8>) { #code }));
+                quote!(Form::Encoded(Encoding { encode: #encode, bits: #bits, syntax: &[#(#pieces),*] }))
+            }
+        };
+        let inverse = opcode.inverse.as_ref().map(|way| self.sequence("invert", opcode, std::slice::from_ref(way)));
+        let (inverse, clears_above) = (optional(inverse), optional(self.clears_above(opcode)?));
+        let alternative = self.alternative(number).map_or(quote!(Opcode::NONE), |other| quote!(#other));
+        Ok(quote!(OpcodeInfo {
+            name: #name,
+            flags: OpcodeFlags::empty() #(.union(OpcodeFlags::#flags))*,
+            reads: #reads,
+            writes: #writes,
+            operands: &[#(#operands),*],
+            form: #form,
+            inverse: #inverse,
+            alternative: #alternative,
+            clears_above: #clears_above,
+            ..OpcodeInfo::BLANK
+        }))
+    }
+
+    /// The name of the function with this signature and body.
+    fn share(&mut self, stem: &str, function: TokenStream) -> TokenStream {
+        let entry = self.shared.entry(function.to_string());
+        let name = format_ident!("{stem}_{}", entry.index());
+        entry.or_insert_with(|| quote!(fn #name #function));
+        quote!(#name)
+    }
+
+    fn sequence(&mut self, purpose: &str, opcode: &Opcode, ways: &[Expr]) -> TokenStream {
+        let sequence = Sequence {
+            name: format!("{purpose}__{}", opcode.name),
+            parameters: opcode.operands.iter().map(|operand| operand.name.clone()).collect(),
+            environment: opcode.environment.clone(),
+            ways: ways.to_vec(),
+        };
+        self.sequences.extend(sequence::function(self.model, &sequence, self.mistakes));
+        let name = sequence.function();
+        quote!(#name)
+    }
+
+    fn operand(&mut self, operand: &Operand) -> TokenStream {
+        match &operand.kind {
+            OperandKind::Register(register) => {
+                let (class, names) = (class_id(register.class), view_constant(self.model, register.view));
+                let kind = if register.role == Role::Base { quote!(Base) } else { quote!(Register) };
+                quote!(OperandInfo::#kind { class: #class, names: #names })
+            }
+            OperandKind::Number(ty) => {
+                let name = self.numbers.entry(ty.name.clone()).or_insert_with(|| ty.clone()).ident();
+                quote!(OperandInfo::Number(&#name))
+            }
+            OperandKind::Address(fixup) => {
+                let name = format_ident!("FIXUP_{fixup}");
+                quote!(OperandInfo::Address(&#name))
+            }
+            OperandKind::Any => quote!(OperandInfo::Any),
+        }
+    }
+
+    /// What `effects` says, and what follows from `does` and the operands.
+    fn flags(&self, number: usize) -> Result<IndexSet<&'static str>> {
+        let opcode = &self.model.opcodes[number];
+        let mut flags = IndexSet::new();
+        for word in &opcode.effects {
+            let unknown = || word.place.unknown("effect", &word.text, EFFECTS.iter().map(|(name, _)| name));
+            flags.extend(EFFECTS.iter().find(|(name, _)| *name == word.text).ok_or_else(unknown)?.1);
+        }
+        let mut operations = Vec::new();
+        self.meanings[number].iter().for_each(|meaning| operations_of(meaning, &mut operations));
+        for op in &operations {
+            flags.extend(match (op.name.as_str(), op.effect) {
+                ("store", _) => &["STORES"][..],
+                ("br", _) => &["ENDS", "BRANCHES"],
+                (_, Effect::Reads) => &["LOADS"],
+                (_, Effect::Writes) => &["LOADS", "STORES", "HAS_EFFECT"],
+                (_, Effect::Ends) => &["ENDS"],
+                _ if op.traps => &["TRAPS"],
+                _ => &[],
+            });
+        }
+        if flags.contains("BRANCHES") && opcode.inverse.is_none() {
+            return Err(opcode.place.mistake("a conditional branch needs an `inverse`"));
+        }
+        let uses = opcode.inputs().iter().filter(|operand| operand.register().is_some()).count();
+        let defs = &opcode.operands[..opcode.operands.len() - opcode.inputs().len()];
+        let is_plain_def = matches!(defs, [def] if def.register().is_some_and(|def| def.fixed.is_none()));
+        if flags.is_empty() && is_plain_def && uses == 0 && opcode.reads | opcode.writes == 0 {
+            flags.insert("REMATERIALIZES");
+        }
+        if matches!(operations[..], [op] if op.commutes) && uses == 2 && opcode.inputs().len() == 2 {
+            flags.insert("COMMUTES");
+        }
+        Ok(flags)
+    }
+
+    fn clears_above(&mut self, opcode: &Opcode) -> Result<Option<TokenStream>> {
+        let is_encoded = matches!(opcode.body, Body::Encoded { .. });
+        let first = opcode.operands.first().filter(|operand| operand.is_result() && is_encoded);
+        let by_view = first.and_then(|first| self.model.registers.views[first.register()?.view].clears_above);
+        let stated =
+            opcode.clears_above.as_ref().map(|bits| operand_scope(self.model, opcode).number(bits)).transpose()?;
+        let least =
+            stated.into_iter().chain(by_view.map(Val::Const)).reduce(|a, b| binary("min", &a, &b).expect("built in"));
+        Ok(least
+            .map(|bits| bits.rust())
+            .map(|bits| self.share("clears", quote!((operands: &[Operand]) -> i64 { #bits }))))
+    }
+
+    /// Another access with a `base`, of the same operations on the same registers.
+    fn alternative(&self, number: usize) -> Option<Ident> {
+        let summary = |number: usize| {
+            let opcode = &self.model.opcodes[number];
+            let registers =
+                opcode.operands.iter().map(|operand| operand.register().map(|own| (own.role.clone(), own.view)));
+            let registers: Vec<_> = registers.collect();
+            registers.iter().flatten().any(|(role, _)| *role == Role::Base).then_some(())?;
+            let mut operations = Vec::new();
+            operations_of(self.meanings[number].as_ref()?, &mut operations);
+            Some((registers, operations.iter().map(|op| &op.name).collect::<Vec<_>>(), &opcode.environment.types))
+        };
+        let own = summary(number)?;
+        let other = (0..self.meanings.len()).find(|&other| other != number && summary(other).as_ref() == Some(&own))?;
+        Some(opcode_constant(&self.model.opcodes[other]))
+    }
+}
+
+fn number_type(model: &Model, ty: &NumberType) -> Result<TokenStream> {
+    let n = Val::Number(quote!(n));
+    let (fits, shown) = (ty.fits(model, &n)?.rust(), ty.shown(model, &n)?.rust());
+    let (constant, name, names) = (ty.ident(), &ty.name, &ty.names);
+    let spelling = match (names.is_empty(), ty.is_hex) {
+        (false, _) => quote!(Names(&[#(#names),*])),
+        (_, true) => quote!(Hex),
+        _ => quote!(Decimal),
+    };
+    Ok(quote! {
+        static #constant: NumberType =
+            NumberType { name: #name, fits: |n| #fits, shown: |n| #shown, spelling: Spelling::#spelling };
+    })
+}
+
+fn fixup(model: &Model, name: &str) -> Result<TokenStream> {
+    let crate::model::Fixup { relocation, distance, prefix, suffix, directive } = &model.fixups[name];
+    let reaches = distance.as_ref().map(|ty| ty.fits(model, &Val::Number(quote!(n)))).transpose()?;
+    let (constant, reaches) =
+        (format_ident!("FIXUP_{name}"), optional(reaches.map(|fits| fits.rust()).map(|fits| quote!(|n| #fits))));
+    Ok(quote! {
+        static #constant: Fixup = Fixup {
+            name: #name, reaches: #reaches, relocation: #relocation, prefix: #prefix, suffix: #suffix, directive: #directive,
+        };
+    })
+}
