@@ -18,7 +18,7 @@ struct __attribute__((packed)) {
 } packed = {9, &partly[1]};
 _Thread_local int local_zero, local_one = 1;
 __attribute__((section("listed"), used, retain)) static int first_listed = 20;
-__attribute__((section("listed"), used, retain)) static const int second_listed = 22;
+__attribute__((section("listed"), used, retain)) static int second_listed = 22;
 extern int __start_listed[], __stop_listed[];
 int odd_name __asm__("an odd name; \"quoted\" \\ caf\303\251") = 5;
 

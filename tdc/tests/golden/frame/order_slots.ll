@@ -2,7 +2,7 @@
 declare void @use(ptr)
 
 define i64 @counter_nearest(i64 %n) nounwind {
-  %buffer = alloca [100000 x i8]
+  %buffer = alloca [100000 x i8], align 16
   %counter = alloca i64
   store volatile i64 %n, ptr %counter
   call void @use(ptr %buffer)

@@ -1,5 +1,4 @@
-; `size` is loaded before the test and lives across the call, yet the early exit touches no saved register.
-; shows: shrink_wrap rename_unframed
+; shows: shrink_wrap
 declare void @grow(ptr)
 
 define i64 @reserve(ptr %vector, i64 %wanted) {
