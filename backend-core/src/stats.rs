@@ -41,6 +41,7 @@ counters! {
     JoinReserved "join_reserved" "Uses of a copy of a reserved register that read that register instead.",
     JoinParameter "join_parameter" "Parameters and tied operands joined with their sources into an affinity set.",
     JoinLanes "join_lanes" "Upper parts of tuples steered to their lanes.",
+    SinkIncrement "sink_increment" "Steps of a value delayed until its last use, so that both share a register.",
     Commute "commute" "Two-address instructions commuted to save a copy.",
     RematerializeCopy "rematerialize_copy" "Cheap definitions repeated in place of a copy.",
     RemoveDeadCopy "remove_dead_copy" "Copies that nothing reads.",
@@ -64,6 +65,8 @@ counters! {
 
     // Assign
     Copies "copies" "Moves between registers that allocation adds.",
+    PassEarly "pass_early" "Arguments moved to their parameter early, to make way for the definition of another.",
+    HoistEdgeMoves "hoist_edge_moves" "Edges whose moves go before the branch, rather than in a block of their own.",
     KeepFastPathFrameless "keep_fast_path_frameless" "Moves to a callee-saved register put off past an early exit.",
 
     // Frame

@@ -180,8 +180,9 @@ fn join_copy(cx: &mut Context, to: ClassId, from: ClassId) -> Option<ClassId> {
 /// Whether an operand of `opcode` can name the reserved `reg`.
 fn accepts(target: &Target, opcode: Opcode, place: usize, reg: Reg) -> bool {
     match target.opcode(opcode).operands.get(place) {
-        Some(OperandInfo::Register { names, .. } | OperandInfo::Base { names, .. }) => {
-            names.get(reg.index()).is_some_and(|name| !name.is_empty())
+        Some(OperandInfo::Base { .. }) if reg == target.frame.stack_pointer => true,
+        Some(&(OperandInfo::Register { class, .. } | OperandInfo::Base { class, .. })) => {
+            target.class(class).members.contains(reg)
         }
         _ => false,
     }

@@ -50,6 +50,8 @@ pub struct EdgeCode {
     pub edge: u32,
     /// In `on_edges`.
     pub edits: Span,
+    /// It goes before the terminator of `from`, and so needs no block.
+    pub is_hoisted: bool,
 }
 
 #[derive(Default)]

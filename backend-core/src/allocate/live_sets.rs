@@ -9,7 +9,7 @@ use crate::ids::IdVec;
 use crate::machine::{Block, Function, VReg};
 
 /// The words that may be worked on for each position, and in any function. Large ordinary ones take about thirty.
-const WORDS_PER_POSITION: usize = 256;
+const WORDS_PER_POSITION: usize = 128;
 const WORDS_ANYWAY: usize = 1 << 16;
 
 const LOCAL: u32 = u32::MAX;

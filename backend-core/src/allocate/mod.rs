@@ -16,6 +16,7 @@ mod live_sets;
 mod plan;
 mod register_file;
 mod rewrite;
+mod sink;
 mod slots;
 mod units;
 mod values;
@@ -36,6 +37,7 @@ use rewrite::Rewriter;
 #[derive(Default)]
 pub struct Allocator {
     coalescer: coalesce::Coalescer,
+    sinker: sink::Sinker,
     /// For the checker.
     uncoalesced: Option<Function>,
     /// For a target whose allocatable units fit one word, and for any other.
@@ -75,6 +77,7 @@ impl Allocator {
         if !function.is_assigned {
             self.uncoalesced = cx.options.verify.then(|| function.clone());
             self.coalescer.run(cx, function);
+            self.sinker.run(cx, function);
         }
         Ok(())
     }

@@ -15,7 +15,8 @@ use std::collections::BTreeMap;
 pub struct Buffers {
     /// The code of each block's only edge, in `on_edges`.
     tails: IdVec<Block, Span>,
-    /// New blocks, each with a key that sorts it among the old.
+    /// New blocks, each with a key that sorts it among the old. The key of an old one is four times its position, plus
+    /// 1.
     placed: Vec<(u32, Block)>,
 }
 
@@ -51,10 +52,16 @@ impl Rewriter<'_, '_> {
         self.function.blocks.iter_mut().for_each(|block| block.params = Span::default());
         self.function.edges.iter_mut().for_each(|edge| edge.args = Span::default());
         if !buffers.placed.is_empty() {
-            buffers.placed.extend(self.graph.order.iter().map(|&block| (self.graph.position[block] * 4 + 1, block)));
-            buffers.placed.sort();
+            buffers.placed.sort_unstable();
+            let mut placed = buffers.placed.iter().peekable();
             self.function.layout.clear();
-            self.function.layout.extend(buffers.placed.iter().map(|&(_, block)| block));
+            for (&block, key) in self.graph.order.iter().zip((1..).step_by(4)) {
+                while let Some(&(_, new)) = placed.next_if(|new| new.0 < key) {
+                    self.function.layout.push(new);
+                }
+                self.function.layout.push(block);
+            }
+            self.function.layout.extend(placed.map(|&(_, new)| new));
         }
         self.function.is_assigned = true;
     }
@@ -69,7 +76,7 @@ impl Rewriter<'_, '_> {
                 continue;
             }
             let terminator = self.function.terminator(code.from);
-            if terminator.opcode == Opcode::JUMP {
+            if code.is_hoisted {
                 buffers.tails[code.from] = code.edits;
             } else {
                 self.function.location = terminator.location;

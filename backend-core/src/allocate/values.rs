@@ -46,7 +46,7 @@ bitflags::bitflags! {
 
 #[derive(Clone, Copy)]
 pub struct Value {
-    /// Its next use in the layout, from where the walk is.
+    /// With a plan: its next use in the layout, from where the walk is.
     pub next: Position,
     /// It is dead from here on, until the plan says that it is live again.
     pub end: Position,
@@ -111,7 +111,7 @@ pub struct Extent {
 pub struct Values {
     pub of: IdVec<VReg, Value>,
     pub extents: IdVec<Block, Extent>,
-    /// For each operand that reads a value, the position of the use after it.
+    /// When optimizing: for each operand that reads a value, the position of the use after it.
     pub next_uses: Vec<Position>,
     /// The registers that some operand is fixed to.
     pub fixed: RegSet,
@@ -133,7 +133,7 @@ impl Values {
         self.of.extend(
             function.vregs.entries().map(|(vreg, &class)| Value::new(vreg, class, cx.target.class(class).width)),
         );
-        if self.next_uses.len() < function.operands.len() {
+        if cx.optimize && self.next_uses.len() < function.operands.len() {
             self.next_uses.resize(function.operands.len(), NEVER);
         }
         self.extents.reset(function.blocks.len(), Extent::default());
@@ -237,10 +237,12 @@ impl Values {
         (block, exit): (Block, Position),
     ) -> &mut Value {
         let value = &mut self.of[vreg];
-        if OPTIMIZE && value.next > exit {
-            self.readers.push((vreg, block));
+        if OPTIMIZE {
+            if value.next > exit {
+                self.readers.push((vreg, block));
+            }
+            self.next_uses[operand] = std::mem::replace(&mut value.next, at);
         }
-        self.next_uses[operand] = std::mem::replace(&mut value.next, at);
         value.end = value.end.max(at);
         value
     }

@@ -207,6 +207,16 @@ impl OpcodeInfo {
         use OpcodeFlags as F;
         self.writes == 0 && !self.flags.intersects(F::STORES | F::HAS_EFFECT | F::CALLS | F::ENDS)
     }
+
+    /// Whether it only computes registers from registers, in every form that allocation may give it.
+    #[inline]
+    pub fn is_movable(&self) -> bool {
+        let may_store = self.folds.iter().any(|&(place, _)| place == 0);
+        self.is_removable()
+            && self.reads == 0
+            && !may_store
+            && !self.flags.intersects(OpcodeFlags::LOADS | OpcodeFlags::TRAPS)
+    }
 }
 
 impl Opcode {

@@ -204,8 +204,9 @@ impl Generator<'_> {
             }
             6 => self.constrained(toy::CALL, 2),
             7 => {
-                let (zero, def) = (Operand::physical(Reg(self.target.units.len() as u16 - 2)), self.define(ClassId(0)));
-                self.emit(Opcode::COPY, &[def, zero]);
+                let reserved = Reg(self.target.units.len() as u16 - self.rng.u16(1..=2));
+                let def = self.define(ClassId(0));
+                self.emit(Opcode::COPY, &[def, Operand::physical(reserved)]);
                 let stored = self.value(ClassId(0));
                 self.emit(toy::STORE, &[stored]);
             }
@@ -214,6 +215,7 @@ impl Generator<'_> {
                 let variable = Operand::number(self.rng.i64(0..3));
                 self.emit(Opcode::DEBUG_VALUE, &[variable, place]);
             }
+            9 => self.constrained(toy::STEP, 1),
             _ => self.constrained(toy::OP, 3),
         }
     }

@@ -41,7 +41,7 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
     }
     units.extend(["zero", "sp"].map(|name| unit(name.into(), 0)));
     let stack_pointer = Reg(units.len() as u16 - 1);
-    let names = units.iter().map(|unit| if unit.name == "sp" { "" } else { unit.name }).collect::<Vec<_>>().leak();
+
     Target {
         name: "toy",
         architectures: &[],
@@ -52,7 +52,7 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
         banks: banks.leak(),
         classes: classes.leak(),
         pointer_class: ClassId(0),
-        opcodes: opcodes(names).leak(),
+        opcodes: opcodes().leak(),
         conventions: vec![convention, CallingConvention { name: "other", ..convention }].leak(),
         frame: FrameShape {
             stack_pointer,
@@ -102,11 +102,12 @@ pub const CALL: Opcode = Opcode::of_target(7);
 pub const BRANCH: Opcode = Opcode::of_target(8);
 pub const SWITCH: Opcode = Opcode::of_target(9);
 pub const RET: Opcode = Opcode::of_target(10);
+pub const STEP: Opcode = Opcode::of_target(11);
 
-fn opcodes(names: &'static [&'static str]) -> Vec<OpcodeInfo> {
+fn opcodes() -> Vec<OpcodeInfo> {
     use OpcodeFlags as F;
     let row = |name, flags| OpcodeInfo { name, flags, ..OpcodeInfo::BLANK };
-    let register = OperandInfo::Register { class: ClassId(0), names };
+
     let own = [
         row("op", F::HAS_EFFECT),
         row("const", F::REMATERIALIZES),
@@ -114,11 +115,12 @@ fn opcodes(names: &'static [&'static str]) -> Vec<OpcodeInfo> {
         OpcodeInfo { folds: &[(2, ADD_FROM_MEMORY), (0, ADD_TO_MEMORY)], ..row("add", F::COMMUTES) },
         row("add_from_memory", F::LOADS),
         row("add_to_memory", F::LOADS | F::STORES),
-        OpcodeInfo { operands: vec![register].leak(), ..row("store", F::STORES) },
+        OpcodeInfo { operands: &[OperandInfo::Base { class: ClassId(0), names: &[] }], ..row("store", F::STORES) },
         row("call", F::CALLS),
         row("branch", F::ENDS | F::BRANCHES),
         row("switch", F::ENDS),
         row("ret", F::ENDS | F::RETURNS),
+        row("step", F::empty()),
     ];
     [GENERIC_OPCODES, &own].concat()
 }

@@ -1,6 +1,7 @@
 //! Which register a value gets, and which values make room.
 
 use super::{Held, Walk};
+use crate::allocate::plan::Plan;
 use crate::allocate::units::Units;
 use crate::allocate::values::{NEVER, Traits};
 use crate::machine::VReg;
@@ -24,9 +25,12 @@ impl<const W: usize> Walk<'_, '_, W> {
 
     /// A register among the `vacant` units; none if it has a home and that is not among them.
     #[inline(always)]
-    pub(super) fn vacant_for(&self, vreg: VReg, vacant: Units<W>) -> Option<Reg> {
+    pub(super) fn vacant_for<const PLANNED: bool>(&self, vreg: VReg, vacant: Units<W>) -> Option<Reg> {
         let class = self.class(vreg);
         let free = class.allowed & vacant.starts(class.width);
+        if !PLANNED {
+            return self.pick_unplanned(vreg, free);
+        }
         match self.home(vreg) {
             Some(home) => free.contains(home).then_some(home),
             None => self.pick(vreg, free),
@@ -34,14 +38,23 @@ impl<const W: usize> Walk<'_, '_, W> {
     }
 
     /// The best of the `free` registers for a value that cannot have its home.
-    #[inline(always)]
-    pub(super) fn pick(&self, vreg: VReg, mut free: Units<W>) -> Option<Reg> {
-        let (value, class) = (self.value(vreg), self.class(vreg));
-        if self.plan.is_some() {
-            free = self.unclaimed(vreg, free);
-        } else if value.is(Traits::CROSSES_CALL) && !value.is(Traits::REPEATABLE) {
-            free = free.preferring(class.preserved);
+    #[inline]
+    pub(super) fn pick(&self, vreg: VReg, free: Units<W>) -> Option<Reg> {
+        match self.plan {
+            Some(plan) => self.hinted_or_cheapest(vreg, self.unclaimed(plan, vreg, free)),
+            None => self.pick_unplanned(vreg, free),
         }
+    }
+
+    #[inline(always)]
+    fn pick_unplanned(&self, vreg: VReg, free: Units<W>) -> Option<Reg> {
+        let must_last = self.value(vreg).traits & (Traits::CROSSES_CALL | Traits::REPEATABLE) == Traits::CROSSES_CALL;
+        self.hinted_or_cheapest(vreg, free.preferring(if must_last { self.class(vreg).preserved } else { Units::ALL }))
+    }
+
+    #[inline(always)]
+    fn hinted_or_cheapest(&self, vreg: VReg, free: Units<W>) -> Option<Reg> {
+        let (value, class) = (self.value(vreg), self.class(vreg));
         let param = self.values.of.get(value.link as usize).filter(|_| !value.is(Traits::REPEATABLE));
         let hint = param.map(|param| param.home).filter(|home| home.is_some()).unwrap_or(value.home);
         if free.contains(hint) {
@@ -51,16 +64,18 @@ impl<const W: usize> Walk<'_, '_, W> {
     }
 
     /// Those of the `free` registers that cost no save, and that the plan leaves alone for longest.
-    fn unclaimed(&self, vreg: VReg, mut free: Units<W>) -> Units<W> {
+    #[inline]
+    fn unclaimed(&self, plan: &Plan<W>, vreg: VReg, mut free: Units<W>) -> Units<W> {
         let (value, class) = (self.value(vreg), self.class(vreg));
-        let Some(plan) = self.plan else { return free };
+
         free = free.preferring(!class.saved | if self.is_frameless { Units::EMPTY } else { self.touched });
-        let end = value.end.max(self.at + 1);
-        for until in [end, value.next.clamp(self.at + 1, end)] {
-            let unclaimed = (!plan.claimed(self.at, until)).starts(class.width);
+        let mut length = value.end.saturating_sub(self.at).max(1);
+        while length != 0 && !free.is_empty() {
+            let unclaimed = (!plan.claimed(self.at, self.at + length)).starts(class.width);
             if free.meets(unclaimed) {
                 return free & unclaimed;
             }
+            length = (length / 2).min(self.extent.exit - self.at);
         }
         free
     }
@@ -88,7 +103,9 @@ impl<const W: usize> Walk<'_, '_, W> {
     fn worth(&self, held: Held) -> u32 {
         const BEYOND_BLOCK: u32 = 1 << 24;
         let value = self.value(held.vreg);
-        let mut distance = value.next.saturating_sub(self.at).min(BEYOND_BLOCK);
+        // Without a plan, next uses are not followed.
+        let next = if self.plan.is_some() { value.next } else { value.end };
+        let mut distance = next.saturating_sub(self.at).min(BEYOND_BLOCK);
         if self.plan.is_some() && value.next >= self.extent.exit {
             // One that has a home must come back to it at the next join, so the least used should go.
             let rarity = self.plan.map_or(0, |plan| plan.rarity(value.set));
@@ -120,9 +137,7 @@ impl<const W: usize> Walk<'_, '_, W> {
             return None;
         }
         free &= !class.saved | self.touched;
-        if is_call {
-            free &= (!plan.claimed(self.at, value.next.max(self.at + 1))).starts(class.width);
-        }
+        free &= (!plan.claimed(self.at, value.next.min(self.extent.exit + 1).max(self.at + 1))).starts(class.width);
         self.pick(held.vreg, free)
     }
 }

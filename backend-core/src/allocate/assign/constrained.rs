@@ -319,7 +319,9 @@ impl<const W: usize> Walk<'_, '_, W> {
             let vreg = operand.vreg();
             let from = self.reg_of(vreg);
             let value = &mut self.values.of[vreg];
-            value.next = value.next.max(self.values.next_uses.get(index).copied().unwrap_or(0));
+            if self.plan.is_some() {
+                value.next = value.next.max(self.values.next_uses[index]);
+            }
             if from == Some(operand.reg) {
                 if self.dirty.contains(operand.reg) {
                     value.traits |= Traits::READ;

@@ -3,13 +3,17 @@
 use super::moves::{Move, Place};
 use super::{Held, Walk};
 use crate::Result;
-use crate::allocate::edits::EdgeCode;
+use crate::allocate::edits::{Action, EdgeCode};
 use crate::allocate::units::Units;
 use crate::allocate::values::{Traits, Value};
 use crate::graph::Predecessor;
 use crate::ids::Span;
-use crate::machine::{Block, VReg};
+use crate::machine::{Block, Kind, Operand, VReg};
 use crate::stats::Counter;
+use crate::target::{Opcode, Reg};
+
+/// How many of an edge's arguments are searched for one value.
+const MOST_ARGUMENTS: usize = 32;
 
 impl<const W: usize> Walk<'_, '_, W> {
     pub(super) fn resolve_edges(&mut self) -> Result<()> {
@@ -25,12 +29,88 @@ impl<const W: usize> Walk<'_, '_, W> {
                 let edits = Span::new(start, self.edits.in_blocks.len());
                 if !edits.is_empty() {
                     let edge = self.function.blocks[from.block].edges.start + from.edge;
-                    self.edits.edges.push(EdgeCode { from: from.block, edge, edits });
+                    let is_hoisted = self.function.terminator(from.block).opcode == Opcode::JUMP
+                        || self.hoist_edge_moves(from, edits);
+                    self.edits.edges.push(EdgeCode { from: from.block, edge, edits, is_hoisted });
                 }
             }
         }
         std::mem::swap(&mut self.edits.in_blocks, &mut self.edits.on_edges);
         Ok(())
+    }
+
+    /// Does an instruction whose result the block passes on, if the parameter's home holds a value that is itself only
+    /// waiting to be passed. Moving that value now saves moving the result later.
+    pub(super) fn pass_early(&mut self, block: Block, index: usize) -> Result<bool> {
+        let Some((result, home, waiting, own_home)) = self.waiting_argument(block, index) else { return Ok(false) };
+        if !self.cx.apply(Counter::PassEarly) {
+            return Ok(false);
+        }
+        let usual = [(result, home), (waiting, own_home)]
+            .map(|(vreg, home)| (vreg, std::mem::replace(&mut self.values.of[vreg].home, home)));
+        self.constrained(index)?;
+        usual.into_iter().for_each(|(vreg, home)| self.values.of[vreg].home = home);
+        Ok(true)
+    }
+
+    /// The result and its parameter's home, then the same for the value that is in the way.
+    #[inline]
+    fn waiting_argument(&self, block: Block, index: usize) -> Option<(VReg, Reg, VReg, Reg)> {
+        let (inst, exit) = (self.function.insts[index], self.extent.exit);
+        let result =
+            self.function.operands_of(inst).first().filter(|def| def.kind == Kind::Def && def.is_virtual())?.vreg();
+        let is_plain = |vreg| !self.value(vreg).is(Traits::REPEATABLE | Traits::SPLIT) && self.value(vreg).width == 1;
+        let ([edge], true) = (self.function.edges_of(block), self.value(result).last == exit && is_plain(result))
+        else {
+            return None;
+        };
+        let home = self.home(VReg(self.value(result).link)).filter(|&home| self.occupied.contains(home))?;
+        let (plan, waiting) = (self.plan?, self.holder(home));
+        let place =
+            self.function.operands[edge.args].iter().take(MOST_ARGUMENTS).position(|arg| arg.vreg() == waiting)?;
+        let own_home = self.home(self.function.params(edge.to)[place].vreg())?;
+        let is_unclaimed = self.planned(result) == Some(own_home) || !plan.claimed(self.at, exit).contains(own_home);
+        let is_free = is_unclaimed && !self.occupied.contains(own_home);
+        let fits = self.class(result).allowed.contains(home) && self.class(waiting).allowed.contains(own_home);
+        let is_only_passed = is_plain(waiting) && !plan.live.is_live_into(waiting, edge.to);
+        (is_free && fits && is_only_passed && !plan.calls_between(self.at, exit))
+            .then_some((result, home, waiting, own_home))
+    }
+
+    /// Whether the moves of an edge can go before its branch, and cost less there than with a jump of their own.
+    fn hoist_edge_moves(&mut self, from: Predecessor, edits: Span) -> bool {
+        let (Some(plan), [first, second]) = (self.plan, self.function.edges_of(from.block)) else { return false };
+        let (own, other) = if from.edge == 0 { (first, second) } else { (second, first) };
+        if edits.len() as f32 * other.probability > own.probability || self.buffers.ends[from.block].has_hoisted_moves {
+            return false;
+        }
+        let mut written = Units::EMPTY;
+        for edit in &self.edits.in_blocks[edits] {
+            match edit.action {
+                Action::Copy { to, .. } | Action::Load { to, .. } | Action::Repeat { to } => {
+                    written |= self.span(edit.vreg, to)
+                }
+                _ => return false,
+            }
+        }
+        let branch = self.function.operands_of(self.function.terminator(from.block));
+        let is_in_the_way = |operand: &Operand| {
+            operand.kind == Kind::Clobbers
+                || operand.is_virtual()
+                    && (operand.kind == Kind::Def || self.span(operand.vreg(), operand.reg).meets(written))
+        };
+        let is_needed = |unit| {
+            let vreg = self.holder(unit);
+            plan.live.is_live_into(vreg, other.to)
+                || other.args.len() > MOST_ARGUMENTS
+                || self.function.operands[other.args].iter().any(|arg| arg.vreg() == vreg)
+        };
+        let is_harmful = branch.iter().any(is_in_the_way)
+            || (written & self.buffers.ends[from.block].exit.occupied).iter().any(is_needed)
+            || plan.is_frameless(from.block) && written.meets(self.file.saved);
+        let is_hoisted = !is_harmful && self.cx.apply(Counter::HoistEdgeMoves);
+        self.buffers.ends[from.block].has_hoisted_moves = is_hoisted;
+        is_hoisted
     }
 
     #[inline]

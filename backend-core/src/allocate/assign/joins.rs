@@ -163,9 +163,9 @@ impl<const W: usize> Walk<'_, '_, W> {
         let Some(plan) = self.plan else { return };
         let is_header = self.extent.loop_end != 0;
         if is_header {
-            let Buffers { arriving, .. } = &mut *self.buffers;
+            let Buffers { arriving, .. } = &mut self.buffers;
             let mut add = |vreg| arriving.extend((self.values.of[vreg].arrivals == 0.0).then_some(vreg));
-            members(self.values, plan.live.entering(block).iter().copied(), &mut add);
+            members(&self.values, plan.live.entering(block).iter().copied(), &mut add);
             self.function.params(block).iter().for_each(|param| add(param.vreg()));
         }
         for index in 0..self.buffers.arriving.len() {

@@ -25,6 +25,7 @@ use crate::target::{Opcode, Reg};
 use crate::{Context, Result};
 use moves::Move;
 use state::{Held, ROWS_PER_WORD, Record, Row};
+use std::mem::take;
 
 /// What the registers hold at a block's two ends.
 #[derive(Clone, Copy, Default)]
@@ -32,6 +33,8 @@ struct Ends<const W: usize> {
     /// Only for a block whose edges are resolved.
     entry: Record<W>,
     exit: Record<W>,
+    /// The moves of one of its edges come before its branch.
+    has_hoisted_moves: bool,
 }
 
 #[derive(Default)]
@@ -47,15 +50,16 @@ pub struct Buffers<const W: usize> {
     slots_read: Vec<(VReg, u32)>,
 }
 
+/// It owns what it changes while it runs, which saves an indirection on every access.
 pub struct Walk<'a, 'cx, const W: usize> {
     cx: &'a mut Context<'cx>,
-    function: &'a mut Function,
+    function: Function,
     graph: &'a Graph,
     file: &'a RegisterFile<W>,
     plan: Option<&'a Plan<W>>,
-    values: &'a mut Values,
-    edits: &'a mut Edits,
-    buffers: &'a mut Buffers<W>,
+    values: Values,
+    edits: Edits,
+    buffers: Buffers<W>,
     /// Meaningful only for the `occupied` units.
     holders: [[Row; ROWS_PER_WORD]; W],
     occupied: Units<W>,
@@ -106,42 +110,57 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
             extent: Extent::default(),
             at: 0,
             cx,
-            function,
+            function: take(function),
             graph,
             file,
             plan,
-            values,
-            edits,
-            buffers,
+            values: take(values),
+            edits: take(edits),
+            buffers: take(buffers),
         };
-        for &block in &graph.order {
-            walk.block(block)?;
+        let result = walk.steps();
+        (*function, *values, *edits, *buffers) = (walk.function, walk.values, walk.edits, walk.buffers);
+        result
+    }
+
+    #[inline(never)]
+    fn steps(&mut self) -> Result<()> {
+        if self.plan.is_some() {
+            self.blocks::<true>()?
+        } else {
+            self.blocks::<false>()?
         }
-        walk.resolve_edges()?;
-        walk.place_stores();
-        walk.drop_unused_definitions();
+        self.resolve_edges()?;
+        self.place_stores();
+        self.drop_unused_definitions();
         Ok(())
     }
 
-    #[inline]
-    fn block(&mut self, block: Block) -> Result<()> {
+    #[inline(never)]
+    fn blocks<const PLANNED: bool>(&mut self) -> Result<()> {
+        self.graph.order.iter().try_for_each(|&block| self.block::<PLANNED>(block))
+    }
+
+    #[inline(always)]
+    fn block<const PLANNED: bool>(&mut self, block: Block) -> Result<()> {
         self.enter(block);
         let body = self.function.blocks[block].body;
         for index in body.range() {
             self.at += 1;
             let inst = self.function.insts[index];
-            if self.plan.is_some() {
-                if self.start_segments() && self.defers(inst) {
+            if PLANNED {
+                if self.start_segments() && (self.defers(inst) || self.pass_early(block, index)?) {
                     continue;
-                } else if self.at + 1 == self.extent.exit {
+                }
+                if self.at + 1 == self.extent.exit {
                     self.settle(block, inst);
                 }
             }
-            if !self.plain(inst) {
+            if !self.plain::<PLANNED>(inst) {
                 self.constrained(index)?;
             }
         }
-        for edge in self.function.edges_of(block) {
+        for edge in self.function.edges_of(block).iter().filter(|_| PLANNED) {
             for index in edge.args.range() {
                 let value = &mut self.values.of[self.function.operands[index].vreg()];
                 value.next = value.next.max(self.values.next_uses[index]);
@@ -166,15 +185,15 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
 
     /// Does an instruction that needs no move, as most do not, or leaves the registers alone and returns false.
     #[inline(always)]
-    fn plain(&mut self, inst: Inst) -> bool {
+    fn plain<const PLANNED: bool>(&mut self, inst: Inst) -> bool {
         if matches!(inst.opcode, Opcode::COPY | Opcode::COMPOSE | Opcode::SPLIT) {
             return false;
         }
-        let (operands, next_uses) = (&mut self.function.operands[inst.operands], &self.values.next_uses[inst.operands]);
+        let operands = &mut self.function.operands[inst.operands];
         let (values, holders) = (self.values.of.as_mut_slice(), self.holders.as_flattened().as_flattened());
         let mut dying = Units::EMPTY;
         let mut def = None;
-        for (index, (operand, &next)) in operands.iter_mut().zip(next_uses).enumerate() {
+        for (index, operand) in (inst.operands.start as usize..).zip(operands) {
             if !operand.is_virtual() {
                 if matches!(operand.kind, Kind::Def | Kind::Clobbers | Kind::Debug) {
                     return false;
@@ -189,7 +208,9 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
                     return false;
                 }
                 operand.reg = reg;
-                value.next = value.next.max(next);
+                if PLANNED {
+                    value.next = value.next.max(self.values.next_uses[index]);
+                }
                 value.traits |= if self.dirty.contains(reg) { Traits::READ } else { Traits::empty() };
                 dying |= Units::span(reg, value.width) & if value.end <= self.at { Units::ALL } else { Units::EMPTY };
             } else if def.replace((index, operand.vreg())).is_some() {
@@ -200,12 +221,12 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
             self.occupied &= !dying;
             return true;
         };
-        if self.plan.is_some() && self.may_fold_definition(inst, vreg) {
+        if PLANNED && self.may_fold_definition(inst, vreg) {
             return false;
         }
-        let Some(reg) = self.vacant_for(vreg, !self.occupied | dying) else { return false };
+        let Some(reg) = self.vacant_for::<PLANNED>(vreg, !self.occupied | dying) else { return false };
         self.occupied &= !dying;
-        self.function.operands[inst.operands.start as usize + index].reg = reg;
+        self.function.operands[index].reg = reg;
         self.define(vreg, reg);
         true
     }
@@ -217,6 +238,7 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
         };
         let vreg = def.vreg();
         let is_deferred = self.values.of.get(vreg.index()).is_some_and(|value| value.is(Traits::REPEATABLE))
+            && self.value(vreg).is(Traits::PLANNED)
             && self.home(vreg).is_none()
             && self.cx.is_enabled(Counter::DropUnusedDefinition);
         if is_deferred {

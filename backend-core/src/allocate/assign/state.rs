@@ -35,9 +35,13 @@ pub struct Record<const W: usize> {
 
 #[inline]
 fn equal_units<const W: usize>(one: &[Row], other: &[Row]) -> Units<W> {
+    // Hidden from the optimizer, which would turn these masks into shifts and then vectorize only some.
+    let masks: &[u32; ROW] =
+        std::hint::black_box(&[1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768]);
     let mut words = [0; W];
     for (index, (one, other)) in one.iter().zip(other).enumerate() {
-        let bits = (0..ROW).fold(0, |bits, unit| bits | u32::from(one[unit] == other[unit]) << unit);
+        let bits =
+            (0..ROW).fold(0, |bits, unit| bits | masks[unit] & u32::from(one[unit] == other[unit]).wrapping_neg());
         words[index / ROWS_PER_WORD % W] |= u64::from(bits) << (index % ROWS_PER_WORD * ROW);
     }
     Units::from_words(words)

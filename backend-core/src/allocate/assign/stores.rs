@@ -56,9 +56,9 @@ impl<const W: usize> Walk<'_, '_, W> {
         list(&self.edits.in_blocks, 1.0);
         for code in &self.edits.edges {
             let edits = &self.edits.on_edges[code.edits];
-            let needs_jump = self.function.blocks[code.from].edges.len() > 1
-                && edits.iter().all(|edit| matches!(edit.action, Action::Evict { .. }));
-            list(edits, self.function.edges[code.edge as usize].probability * if needs_jump { 2.0 } else { 1.0 });
+            let share = if code.is_hoisted { 1.0 } else { self.function.edges[code.edge as usize].probability };
+            let needs_jump = !code.is_hoisted && edits.iter().all(|edit| matches!(edit.action, Action::Evict { .. }));
+            list(edits, share * if needs_jump { 2.0 } else { 1.0 });
         }
     }
 

@@ -94,8 +94,10 @@ impl Checker<'_> {
     }
 
     fn block(&mut self, block: Block, original: &[Inst]) -> Result<()> {
-        let mut expected =
-            original.iter().filter(|&&inst| !self.may_vanish(inst)).copied().collect::<Vec<_>>().into_iter();
+        let kept = original.iter().filter(|&&inst| !self.may_vanish(inst));
+        let (movable, ordered): (Vec<Inst>, Vec<Inst>) = kept.partition(|&&inst| self.movable(inst).is_some());
+        let mut movable: BTreeMap<_, _> = movable.into_iter().map(|inst| (self.movable(inst), inst)).collect();
+        let mut expected = ordered.into_iter();
         let body = self.after.body(block);
         for (index, &inst) in body.iter().enumerate() {
             let name = self.target.opcode(inst.opcode).name;
@@ -105,7 +107,12 @@ impl Checker<'_> {
                 bail!("something was put before `{name}`");
             }
             let result = match self.inserted(inst) {
-                Ok(false) => match expected.next() {
+                Ok(false) => match movable
+                    .remove(
+                        &self.after.operands_of(inst).first().filter(|def| def.kind == Kind::Def).map(Operand::vreg),
+                    )
+                    .or_else(|| expected.next())
+                {
                     Some(original) => self.instruction(original, inst),
                     None => Err(Error::new("it is not in the original")),
                 },
@@ -113,7 +120,19 @@ impl Checker<'_> {
             };
             result.map_err(|error| Error::new(format_args!("`{name}`, instruction {index}: {}", error.message())))?;
         }
-        expected.next().map_or(Ok(()), |lost| bail!("`{}` is lost", self.target.opcode(lost.opcode).name))
+        expected
+            .chain(movable.into_values())
+            .next()
+            .map_or(Ok(()), |lost| bail!("`{}` is lost", self.target.opcode(lost.opcode).name))
+    }
+
+    /// The result of an instruction that may go anywhere in its block, so long as its operands are there.
+    fn movable(&self, inst: Inst) -> Option<VReg> {
+        let [def, rest @ ..] = self.before.operands_of(inst) else { return None };
+        let is_simple = def.kind == Kind::Def
+            && def.is_virtual()
+            && rest.iter().all(|one| !one.is_register() || one.kind == Kind::Use && one.is_virtual());
+        (is_simple && self.target.opcode(inst.opcode).is_movable()).then(|| def.vreg())
     }
 
     fn may_vanish(&self, inst: Inst) -> bool {

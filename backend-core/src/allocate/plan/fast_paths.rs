@@ -27,22 +27,27 @@ pub fn find(
     let returns = |block| target.opcode(function.terminator(block).opcode).flags.contains(OpcodeFlags::RETURNS);
     let mut total = 0.0;
     shares[Block::ENTRY] = 1.0;
+    let is_free = |block: Block| {
+        let extent = &values.extents[block];
+        extent.next_call >= extent.exit || extent.next_call + 1 == extent.exit && returns(block)
+    };
     for &block in &graph.order {
-        let extent = values.extents[block];
-        let calls = extent.next_call < extent.exit - u32::from(returns(block));
-        let is_early = graph.predecessors(block).iter().all(|from| frameless[from.block]);
-        frameless[block] = is_early && !calls;
-        if returns(block) && !calls {
+        if shares[block] == 0.0 || !is_free(block) {
+            continue;
+        }
+        frameless[block] = graph.predecessors(block).iter().all(|from| frameless[from.block]);
+        if returns(block) {
             total += shares[block];
         } else if frameless[block] {
             function.edges_of(block).iter().for_each(|edge| shares[edge.to] += shares[block] * edge.probability);
         }
     }
     for &block in graph.order.iter().rev() {
-        let is_exit = |to: Block| returns(to) && values.extents[to].next_call >= values.extents[to].exit - 1;
-        let leads_out =
-            is_exit(block) || function.edges_of(block).iter().any(|edge| frameless[edge.to] || is_exit(edge.to));
-        frameless[block] &= leads_out && total >= LEAST_SHARE;
+        if frameless[block] {
+            let leads_out = |to: Block| frameless[to] || returns(to) && is_free(to);
+            let is_on_the_way = returns(block) || function.edges_of(block).iter().any(|edge| leads_out(edge.to));
+            frameless[block] = is_on_the_way && total >= LEAST_SHARE;
+        }
     }
     if total >= LEAST_SHARE { total } else { 0.0 }
 }

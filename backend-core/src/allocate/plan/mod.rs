@@ -1,8 +1,8 @@
 //! The plan that guides the walk when optimizing: a home register for each affinity set that deserves one.
 //!
-//! Sets choose in order of how densely they are used, each among the registers that are still unclaimed throughout its
-//! life, by what the choice costs in moves, in reloads after calls and in saves. One that gets none tries again for each
-//! loop that uses it. Nothing is ever taken back.
+//! Sets choose in order of how much they are used for their length, each among the registers that are still unclaimed
+//! throughout its life, by what the choice costs in moves, in reloads after calls and in saves. One that gets none
+//! tries again for each loop that uses it. Nothing is ever taken back.
 
 mod fast_paths;
 mod occupancy;
@@ -24,7 +24,7 @@ use crate::target::Reg;
 use occupancy::Occupancy;
 use sets::Sets;
 use std::collections::BinaryHeap;
-use survey::{Access, Segment, Survey};
+use survey::{Access, Segment, Survey, is_short};
 
 /// The costs of a load or store, and of saving and restoring a register once, in moves.
 const MEMORY: f32 = 1.25;
@@ -115,6 +115,9 @@ impl<const W: usize> Plan<W> {
         }
         self.local_homes.sort_unstable_by_key(|(segment, _)| (segment.vreg, segment.start));
         self.publish(values);
+        if self.survey.has_short_values {
+            self.release_short_values(values);
+        }
         true
     }
 
@@ -173,7 +176,8 @@ impl<const W: usize> Plan<W> {
         let length: u32 = self.segments[segments].iter().map(|segment| segment.end - segment.start).sum();
         let index = self.pieces.len() as u32;
         self.pieces.push(Piece { set, within, segments, accesses, benefit, definitions, overhead });
-        let density = benefit / (length as f32 + 25.0);
+        // By the length itself, short and cold values would crowd out the state of a long loop.
+        let density = benefit / (length as f32 + 25.0).sqrt();
         u64::from(density.max(0.0).to_bits()) << 32 | u64::from(!index)
     }
 
@@ -243,7 +247,10 @@ impl<const W: usize> Plan<W> {
             values.of[segment.vreg].traits |= Traits::SPLIT;
         }
         for vreg in values.of.ids() {
-            if !self.survey.is_surveyed(vreg) {
+            let value = &values.of[vreg];
+            if !self.survey.is_surveyed(vreg)
+                || self.survey.has_short_values && is_short(value, &values.extents[self.block_at(value.defined)])
+            {
                 continue;
             }
             let set = values.of[vreg].set;
@@ -251,6 +258,19 @@ impl<const W: usize> Plan<W> {
             let value = &mut values.of[vreg];
             value.traits |= split | Traits::PLANNED;
             value.home = self.homes[set].0;
+        }
+    }
+
+    /// Short values have claimed registers only to keep room. The walk shares that room out better, by next use,
+    /// between them and the values that have no home.
+    fn release_short_values(&mut self, values: &Values) {
+        self.occupancy.reset(values.positions);
+        let homes = self.survey.segments.iter().map(|&segment| (segment, values.of[segment.vreg].home));
+        for (segment, home) in homes.chain(self.local_homes.iter().copied()) {
+            let value = &values.of[segment.vreg];
+            if home.is_some() && value.is(Traits::PLANNED) {
+                self.occupancy.claim(segment.start, segment.end, Units::span(home, value.width));
+            }
         }
     }
 
@@ -278,6 +298,11 @@ impl<const W: usize> Plan<W> {
     #[inline]
     pub fn rarity(&self, set: VReg) -> u32 {
         !self.homes[set].1.to_bits() >> 8
+    }
+
+    #[inline]
+    pub fn calls_between(&self, start: Position, end: Position) -> bool {
+        self.survey.calls_within(start, end) > 0.0
     }
 
     #[inline]

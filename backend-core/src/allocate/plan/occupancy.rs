@@ -3,7 +3,7 @@
 use crate::allocate::units::Units;
 use crate::allocate::values::Position;
 
-const FAN_OUT: usize = 32;
+const FAN_OUT: usize = 16;
 
 /// A node covers `FAN_OUT` nodes of the level below.
 #[derive(Default)]

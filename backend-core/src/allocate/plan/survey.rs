@@ -1,15 +1,16 @@
-//! One pass that lists where each value lives, what its register is worth, and which others it would like to share with.
+//! One pass that lists where each value lives, what its register is worth, and which others it would like to share
+//! with.
 
 use crate::Context;
 use crate::allocate::live_sets::{LiveSets, members};
 use crate::allocate::register_file::is_same_shape;
-use crate::allocate::values::{Position, Traits, Values};
+use crate::allocate::values::{Extent, Position, Traits, Value, Values};
 use crate::ids::IdVec;
 use crate::machine::{Block, Function, Inst, Kind, OperandFlags, VReg};
 use crate::stats::Counter;
 use crate::target::{Opcode, OpcodeFlags, Reg};
 
-/// With this many registers to spare in a block, its short values are left to the walk.
+/// With this many registers to spare in a block, its short values need no room kept for them.
 const ROOM: u32 = 8;
 
 /// A value needs its register after each instruction from `start` up to, but not including, `end`.
@@ -53,8 +54,19 @@ pub struct Survey {
     /// How many calls run before each position.
     calls_before: Vec<f64>,
     pub blocks: Vec<Block>,
-    /// Each value's latest segment; none for a value that is left to the walk.
+    /// Some block is so full that its short values are listed.
+    pub has_short_values: bool,
+    /// Each value's latest segment; none for a short one in a block with room.
     latest: IdVec<VReg, u32>,
+}
+
+/// Whether a value needs no more than any register for a while, within the block that defines it.
+#[inline]
+pub fn is_short(value: &Value, block: &Extent) -> bool {
+    value.last < block.exit
+        && value.defined != block.start
+        && value.width == 1
+        && !value.is(Traits::CROSSES_CALL | Traits::RELATED)
 }
 
 impl Survey {
@@ -66,6 +78,7 @@ impl Survey {
         self.calls_before.clear();
         self.calls_before.push(0.0);
         self.blocks.clear();
+        self.has_short_values = false;
         self.latest.reset(values.of.len(), u32::MAX);
         // Nothing enters the entry, so its set stands for the empty one.
         let mut above = live.entering(Block::ENTRY);
@@ -101,9 +114,11 @@ impl Survey {
                 let (vreg, is_definition) = (operand.vreg(), operand.kind == Kind::Def);
                 if is_definition {
                     let value = &values.of[vreg];
-                    let is_short = value.last < extent.exit && !value.is(Traits::CROSSES_CALL | Traits::RELATED);
-                    if is_short && has_room && value.width == 1 {
-                        continue;
+                    if is_short(value, &extent) {
+                        if has_room {
+                            continue;
+                        }
+                        self.has_short_values = true;
                     }
                     self.open(vreg, at);
                 } else if let Some(segment) = self.segments.get_mut(self.latest[vreg] as usize) {
