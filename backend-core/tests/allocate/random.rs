@@ -40,7 +40,11 @@ pub fn target(rng: &mut Rng) -> Target {
         }
         first = end;
     }
-    toy::target(&sizes, classes, CallingConvention { name: "c", callee_saved: callee_saved.leak(), clobbers })
+    toy::target(
+        &sizes,
+        classes,
+        CallingConvention { name: "c", callee_saved: callee_saved.leak(), clobbers, ..CallingConvention::BLANK },
+    )
 }
 
 struct Generator<'a> {

@@ -46,6 +46,8 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
         name: "toy",
         architectures: &[],
         pointer_bits: 64,
+        unaligned_access: false,
+        selection: Selection::NONE,
         features: &["small", "large"],
         default_features: 1,
         units: units.leak(),
@@ -139,6 +141,11 @@ pub fn small() -> Target {
     ];
     let whole = RegSet::of(&[0, 1, 2, 3, 6, 7, 8, 9, 10, 11].map(Reg));
     let callee_saved = &[(Reg(4), ClassId(0)), (Reg(5), ClassId(0))];
-    let convention = CallingConvention { name: "c", callee_saved, clobbers: Clobbers { whole, ..Clobbers::default() } };
+    let convention = CallingConvention {
+        name: "c",
+        callee_saved,
+        clobbers: Clobbers { whole, ..Clobbers::default() },
+        ..CallingConvention::BLANK
+    };
     target(&[("r", 6), ("f", 4), ("s", 2)], classes, convention)
 }
