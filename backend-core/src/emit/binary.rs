@@ -6,7 +6,7 @@ use super::{Code, Compiled, LocalUse, Name, Relocation};
 use crate::ids::{IdVec, Span};
 use crate::ir::{Linkage, Module};
 use crate::machine::{Block, Function, Inst, InstFlags, Kind, Operand, Operands};
-use crate::target::{Encoding, Fixup, OpcodeFlags, OperandInfo, Target};
+use crate::target::{Encoding, Fixup, OpcodeFlags, OpcodeInfo, OperandInfo, Target};
 use crate::{Context, Error, Result, bail};
 
 /// A field that holds the distance to a mark.
@@ -37,6 +37,8 @@ pub struct Buffers {
     entries: Vec<Block>,
     pub sites: Vec<Site>,
     encoded: Vec<u8>,
+    /// For each opcode of the target with this table, whether it has an address among its operands.
+    refers: (Option<&'static [OpcodeInfo]>, Vec<bool>),
 }
 
 impl Buffers {
@@ -92,6 +94,10 @@ impl<'a> Binary<'a> {
         buffers: &'a mut Buffers,
     ) -> Self {
         buffers.offsets.reset(function.blocks.len(), [0; 3]);
+        if !buffers.refers.0.is_some_and(|known| std::ptr::eq(known, cx.target.opcodes)) {
+            let refers = |info: &OpcodeInfo| info.operands.iter().any(|own| matches!(own, OperandInfo::Address(_)));
+            buffers.refers = (Some(cx.target.opcodes), cx.target.opcodes.iter().map(refers).collect());
+        }
         buffers.patches.clear();
         buffers.marked.clear();
         buffers.entries.clear();
@@ -114,7 +120,33 @@ impl<'a> Binary<'a> {
         (self.code.bytes.len() - self.start) as u32
     }
 
+    /// Notes what else there is to know of the instruction just encoded at `offset`.
+    #[inline(never)]
+    fn note(
+        &mut self,
+        function: &Function,
+        block: Block,
+        inst: Inst,
+        form: Encoded,
+        offset: u32,
+        is_branch: bool,
+    ) -> Result<()> {
+        let info = form.0;
+        for (position, operand) in info.operands.iter().enumerate() {
+            if let OperandInfo::Address(fixup) = operand {
+                self.refer(function, block, Field { offset, inst, form, position: position as u8, fixup }, is_branch)?;
+            }
+        }
+        if info.flags.intersects(self.site_flags) {
+            let may_unwind = !inst.flags.contains(InstFlags::NO_UNWIND);
+            let code = Span { start: offset, end: if may_unwind { self.offset() } else { offset } };
+            self.buffers.sites.push(Site { code, pad: Block::NONE });
+        }
+        Ok(())
+    }
+
     /// Notes what the operand at `position` refers to, for the instruction just encoded at `offset`.
+    #[inline]
     fn refer(&mut self, function: &Function, block: Block, field: Field, is_branch: bool) -> Result<()> {
         let Field { offset, inst, form: (info, encoding), position, fixup } = field;
         let operands = &function.operands_of(inst)[..info.operands.len()];
@@ -147,7 +179,12 @@ impl<'a> Binary<'a> {
         }
         if !self.target.object.explicit_addends {
             self.code.bytes.truncate(self.start + offset as usize);
-            encoding.encode_with(operands, position.into(), operand.value, &mut self.code.bytes);
+            encoding.encode_with(
+                &mut Operands::from_slice(operands),
+                position.into(),
+                operand.value,
+                &mut self.code.bytes,
+            );
         }
         let target = match mark {
             Some(mark) => {
@@ -169,11 +206,11 @@ impl<'a> Binary<'a> {
     }
 
     /// Fills in the fields that refer to marks, or says that one does not reach.
-    pub fn resolve(self, function: &Function) -> bool {
+    pub fn resolve(self, function: &mut Function) -> bool {
         let bytes = &mut self.code.bytes[self.start..];
         let mut encoded = std::mem::take(&mut self.buffers.encoded);
         for patch in &self.buffers.patches {
-            let (operands, position) = (&function.operands[patch.operands], usize::from(patch.position));
+            let (operands, position) = (&mut function.operands[patch.operands], usize::from(patch.position));
             let distance = self.buffers.distance(patch) + operands[position].value;
             if !(patch.reaches)(distance) {
                 return false;
@@ -206,10 +243,11 @@ struct Field {
 
 impl Encoding {
     /// Appends the instruction with a number in place of the operand at `position`.
-    pub fn encode_with(&self, operands: &[Operand], position: usize, number: i64, out: &mut Vec<u8>) {
-        let mut operands = Operands::from_slice(operands);
-        operands[position] = Operand::number(number);
-        (self.encode)(self.bits, &operands, out);
+    #[inline]
+    pub fn encode_with(&self, operands: &mut [Operand], position: usize, number: i64, out: &mut Vec<u8>) {
+        let address = std::mem::replace(&mut operands[position], Operand::number(number));
+        (self.encode)(self.bits, operands, out);
+        operands[position] = address;
     }
 }
 
@@ -229,20 +267,13 @@ impl Sink for Binary<'_> {
         self.buffers.offsets[mark.block][mark.part as usize] = self.offset();
     }
 
-    #[inline]
+    #[inline(always)]
     fn inst(&mut self, function: &Function, block: Block, inst: Inst, form: Encoded, is_branch: bool) -> Result<()> {
         let (info, encoding) = form;
         let offset = self.offset();
         (encoding.encode)(encoding.bits, function.operands_of(inst), &mut self.code.bytes);
-        for (position, operand) in info.operands.iter().enumerate() {
-            if let OperandInfo::Address(fixup) = operand {
-                self.refer(function, block, Field { offset, inst, form, position: position as u8, fixup }, is_branch)?;
-            }
-        }
-        if info.flags.intersects(self.site_flags) {
-            let may_unwind = !inst.flags.contains(InstFlags::NO_UNWIND);
-            let code = Span { start: offset, end: if may_unwind { self.offset() } else { offset } };
-            self.buffers.sites.push(Site { code, pad: Block::NONE });
+        if self.buffers.refers.1[inst.opcode.index()] | info.flags.intersects(self.site_flags) {
+            return self.note(function, block, inst, form, offset, is_branch);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 
 use super::{write_signed, write_unsigned};
 use crate::ids::{IdVec, Span};
-use crate::machine::{Block, Function, Operand};
+use crate::machine::{Block, FrameFlags, Function, Operand};
 use crate::target::{Opcode, Target};
 
 /// Saved registers lie at multiples of this from the canonical frame address.
@@ -26,7 +26,11 @@ impl Rule {
             write(Rule::FrameOffset(new[1].value));
         }
         let (old, new) = (old[2..].chunks_exact(2), new[2..].chunks_exact(2));
-        let shared = old.clone().zip(new.clone()).take_while(|(old, new)| old == new).count();
+        let shared = old
+            .clone()
+            .zip(new.clone())
+            .take_while(|(old, new)| old[0].value == new[0].value && old[1].value == new[1].value)
+            .count();
         old.skip(shared).for_each(|save| write(Rule::Restored(save[0].value)));
         new.skip(shared).for_each(|save| write(Rule::Saved { register: save[0].value, offset: save[1].value }));
     }
@@ -81,14 +85,17 @@ pub struct Rows {
 
 impl Rows {
     pub fn compute(&mut self, target: &Target, function: &mut Function) {
+        let is_arranged = function.frame.flags.contains(FrameFlags::REARRANGED);
         let initial = [target.unit(target.frame.stack_pointer).dwarf.into(), target.frame.call_pushes.into()];
         let initial = Span::push(&mut function.operands, initial.map(Operand::number));
-        self.at_start.reset(function.blocks.len(), Span::default());
+        let last_row =
+            |block| function.body(block).iter().rfind(|inst| inst.opcode == Opcode::UNWIND).map(|inst| inst.operands);
+        let shared = if is_arranged { Span::default() } else { last_row(Block::ENTRY).unwrap_or(initial) };
+        self.at_start.reset(function.blocks.len(), shared);
         self.at_start[Block::ENTRY] = initial;
-        self.work.push(Block::ENTRY);
+        self.work.extend(is_arranged.then_some(Block::ENTRY));
         while let Some(block) = self.work.pop() {
-            let last = function.body(block).iter().rfind(|inst| inst.opcode == Opcode::UNWIND);
-            let row = last.map_or(self.at_start[block], |inst| inst.operands);
+            let row = last_row(block).unwrap_or(self.at_start[block]);
             for edge in function.edges_of(block) {
                 if self.at_start[edge.to].is_empty() {
                     self.at_start[edge.to] = row;

@@ -83,7 +83,9 @@ impl<'a, S: Sink> Walk<'a, S> {
             block = function.layout[position];
             self.sink.mark(Mark::start(block));
             self.is_open_ended = true;
-            self.enter_row(function, self.rows.at_start[block]);
+            if self.rows.at_start[block] != self.row {
+                self.enter_row(function, self.rows.at_start[block]);
+            }
             let (&last, body) = function.body(block).split_last().expect("a block has a terminator");
             for &inst in body {
                 self.inst(function, block, inst, false)?;
@@ -102,24 +104,26 @@ impl<'a, S: Sink> Walk<'a, S> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn inst(&mut self, function: &Function, block: Block, inst: Inst, is_branch: bool) -> Result<()> {
         let info = self.target.opcode(inst.opcode);
-        match &info.form {
-            Form::Encoded(encoding) => {
-                self.is_open_ended = info.flags & (OpcodeFlags::CALLS | OpcodeFlags::RETURNS) == OpcodeFlags::CALLS;
-                return self.sink.inst(function, block, inst, (info, encoding), is_branch);
-            }
-            _ if inst.opcode == Opcode::UNWIND => self.enter_row(function, inst.operands),
-            _ if inst.opcode == Opcode::BARRIER => {}
-            _ => bail!("`{}` has no encoding", info.name),
+        let Form::Encoded(encoding) = &info.form else { return self.generic(function, inst) };
+        self.is_open_ended = info.flags & (OpcodeFlags::CALLS | OpcodeFlags::RETURNS) == OpcodeFlags::CALLS;
+        self.sink.inst(function, block, inst, (info, encoding), is_branch)
+    }
+
+    #[inline(never)]
+    fn generic(&mut self, function: &Function, inst: Inst) -> Result<()> {
+        match inst.opcode {
+            Opcode::UNWIND => self.enter_row(function, inst.operands),
+            Opcode::BARRIER => {}
+            opcode => bail!("`{}` has no encoding", self.target.opcode(opcode).name),
         }
         Ok(())
     }
 
-    #[inline]
     fn enter_row(&mut self, function: &Function, row: Span) {
-        if row != self.row && self.unwinds && !row.is_empty() {
+        if self.unwinds && !row.is_empty() {
             Rule::between(&function.operands[self.row], &function.operands[row], |rule| self.sink.rule(rule));
             self.row = row;
         }

@@ -15,6 +15,7 @@ use crate::machine::{FrameFlags, Function, Operand, Slot, SlotKind};
 use crate::stats::Counter;
 use crate::target::{ClassId, Reg, Sequence, Target};
 use crate::{Context, Error, Result};
+use smallvec::SmallVec;
 
 /// Within a frame of this size, any order of the slots is as good as another.
 const SMALL_FRAME: u64 = 240;
@@ -39,8 +40,14 @@ impl Save {
     }
 
     /// The operands of a sequence that stores or loads it.
-    pub fn operands(&self, base: Reg, number: i64) -> crate::machine::Operands {
-        self.registers().chain([base]).map(Operand::physical).chain([Operand::number(number)]).collect()
+    pub fn operands(&self, base: Reg, number: i64) -> SmallVec<[Operand; 4]> {
+        let [low, high, base] = [self.low, self.high, base].map(Operand::physical);
+        let number = Operand::number(number);
+        if self.high.is_some() {
+            SmallVec::from_buf([low, high, base, number])
+        } else {
+            SmallVec::from_buf_and_len([low, base, number, number], 3)
+        }
     }
 
     /// The sequences that push and pop it.
@@ -87,15 +94,14 @@ impl Geometry {
         let callee_saved = target.convention(function.convention).callee_saved.iter().copied();
         let return_address = shape.return_address.is_some().then_some((shape.return_address, target.pointer_class));
         let in_record = |reg| has_record && (reg == shape.frame_pointer || reg == shape.return_address);
-        let mut changed = return_address.into_iter().chain(callee_saved);
-        let changed = changed.by_ref().filter(|&(reg, class)| usage.changes(target, function, reg, class));
-        let changed: smallvec::SmallVec<[_; 32]> = changed.collect();
+        let changes = usage.changes(target, function);
+        let changed = return_address.into_iter().chain(callee_saved).filter(|&(reg, class)| changes(reg, class));
 
-        let is_needed = !changed.is_empty()
-            || !self.order.is_empty()
+        let is_needed = !self.order.is_empty()
             || self.outgoing > 0
             || top > shape.call_pushes.into()
-            || flags.intersects(FrameFlags::CALLS | FrameFlags::DYNAMIC | FrameFlags::ALWAYS_FRAMED);
+            || flags.intersects(FrameFlags::CALLS | FrameFlags::DYNAMIC | FrameFlags::ALWAYS_FRAMED)
+            || changed.clone().next().is_some();
         if !is_needed && cx.apply(Counter::OmitFrame) {
             (self.saving_depth, self.depth, self.frame_pointer) = (top, top, None);
             return Ok(());
@@ -104,7 +110,7 @@ impl Geometry {
             self.save(cx, function, shape.frame_pointer, target.pointer_class);
         }
         let forced = return_address.filter(|_| has_record || !is_needed);
-        for (reg, class) in forced.into_iter().chain(changed.into_iter().filter(|&(reg, _)| !in_record(reg))) {
+        for (reg, class) in forced.into_iter().chain(changed.filter(|&(reg, _)| !in_record(reg))) {
             self.save(cx, function, reg, class);
         }
 

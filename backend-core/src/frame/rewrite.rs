@@ -61,9 +61,8 @@ impl<'a, 'c> Rewrite<'a, 'c> {
     pub fn run(mut self, region: &Region) -> Result<Outcome> {
         self.buffers.bodies.clear();
         for position in 0..self.function.layout.len() {
-            let start = self.function.insts.len();
-            self.block(self.function.layout[position], region)?;
-            self.buffers.bodies.push(Span::new(start, self.function.insts.len()));
+            let body = self.block(self.function.layout[position], region)?;
+            self.buffers.bodies.push(body);
         }
         if self.outcome == Outcome::Done {
             for (&block, &body) in self.function.layout.iter().zip(&self.buffers.bodies) {
@@ -73,28 +72,47 @@ impl<'a, 'c> Rewrite<'a, 'c> {
         Ok(self.outcome)
     }
 
-    fn block(&mut self, block: Block, region: &Region) -> Result<()> {
+    /// Returns the new body.
+    #[inline]
+    fn block(&mut self, block: Block, region: &Region) -> Result<Span> {
         let (body, last) = (self.function.blocks[block].body, self.function.terminator(block));
+        let leaves = region.ends_in(block, self.target.opcode(last.opcode).flags.contains(OpcodeFlags::RETURNS));
+        // Shrink-wrapping adds instructions, of which nothing is known.
+        let is_final = self.usage.is_final.get(body.range()).unwrap_or_default();
+        if block != region.start && !leaves && !is_final.is_empty() && !is_final.contains(&false) {
+            return Ok(body);
+        }
+        let start = self.function.insts.len();
         if block == region.start {
             self.function.location = self.function.insts[body.start as usize].location;
             Builder::prologue(self.target, self.function, self.geometry)?;
         }
-        self.rest = body;
-        while self.rest.len() > 1 {
-            self.inst(self.function.insts[self.rest.start as usize])?;
-            self.rest.start += 1;
+        for (position, index) in body.range().enumerate() {
+            let inst = self.function.insts[index];
+            if leaves && position + 1 == body.len() {
+                self.function.location = inst.location;
+                Builder::epilogue(self.target, self.function, self.geometry)?;
+            }
+            if is_final.get(position) == Some(&true) {
+                self.function.insts.push(inst);
+            } else {
+                self.rest = Span { start: index as u32, ..body };
+                self.inst(inst)?;
+            }
         }
-        if region.ends_in(block, self.target.opcode(last.opcode).flags.contains(OpcodeFlags::RETURNS)) {
-            self.function.location = last.location;
-            Builder::epilogue(self.target, self.function, self.geometry)?;
-        }
-        self.inst(last)
+        Ok(Span::new(start, self.function.insts.len()))
     }
 
     #[inline]
     fn inst(&mut self, inst: Inst) -> Result<()> {
         if !matches!(self.target.opcode(inst.opcode).form, Form::Encoded(_)) {
-            return self.expand(inst);
+            return match (inst.opcode, self.function.operands_of(inst)) {
+                (Opcode::COPY, &[to, from]) => {
+                    self.function.location = inst.location;
+                    self.copy(to, from)
+                }
+                _ => self.expand(inst),
+            };
         }
         match self.function.operands_of(inst).iter().position(|operand| operand.kind == Kind::Slot) {
             Some(position) => self.replace_slot(inst, position),
@@ -105,6 +123,7 @@ impl<'a, 'c> Rewrite<'a, 'c> {
         }
     }
 
+    #[inline(never)]
     fn expand(&mut self, inst: Inst) -> Result<()> {
         let (info, shape) = (self.target.opcode(inst.opcode), &self.target.frame);
         let operand = |index: usize| self.function.operands[inst.operands.start as usize + index];
@@ -114,7 +133,6 @@ impl<'a, 'c> Rewrite<'a, 'c> {
                 self.function.insts.push(inst)
             }
             Opcode::UNDEF | Opcode::RECEIVE | Opcode::LIFETIME_START | Opcode::LIFETIME_END | Opcode::DEBUG_VALUE => {}
-            Opcode::COPY => self.copy(operand(0), operand(1))?,
             Opcode::SPILL | Opcode::RELOAD => {
                 let (value, slot) = (operand(0), operand(1));
                 let class = self.class_of(&value);
@@ -146,7 +164,8 @@ impl<'a, 'c> Rewrite<'a, 'c> {
                 if !sequence(self.function, &operands) {
                     bail!("the target's description cannot expand `{}` with these operands", info.name);
                 }
-                let parts: smallvec::SmallVec<[Inst; 8]> = self.function.insts.drain(start..).collect();
+                let parts = smallvec::SmallVec::<[Inst; 8]>::from_slice(&self.function.insts[start..]);
+                self.function.insts.truncate(start);
                 for part in parts {
                     self.inst(Inst { flags: part.flags | inst.flags, ..part })?;
                 }
@@ -184,6 +203,7 @@ impl<'a, 'c> Rewrite<'a, 'c> {
         )
     }
 
+    #[inline(never)]
     fn replace_slot(&mut self, inst: Inst, position: usize) -> Result<()> {
         let (target, operands) = (self.target, self.function.operands_of(inst));
         let info = target.opcode(inst.opcode);

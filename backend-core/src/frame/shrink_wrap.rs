@@ -300,6 +300,7 @@ impl Wrapper {
     /// Renames the registers, and adds the copies and the blocks that leave the region.
     fn enclose(&mut self, function: &mut Function, start: Block, renamed: Mask) {
         let first_exit = function.blocks.len();
+        function.frame.flags |= FrameFlags::REARRANGED;
         self.region.start = start;
         self.region.holds.reset(first_exit, false);
         for &to in &self.exits {

@@ -11,7 +11,7 @@ mod thread;
 
 use crate::Context;
 use crate::graph::Graph;
-use crate::machine::{Block, Function, Inst};
+use crate::machine::{Block, FrameFlags, Function, Inst};
 use crate::target::Opcode;
 
 /// A block that runs less often than this, for each run of the entry, is out of the way.
@@ -30,6 +30,7 @@ impl Arranger {
         if function.layout.len() == 1 {
             return;
         }
+        function.frame.flags |= FrameFlags::REARRANGED;
         self.threader.thread_jumps(cx, function);
         self.drop_unreached(function);
         self.placer.place_blocks(cx, function, &self.graph);
@@ -51,6 +52,7 @@ impl Arranger {
 }
 
 /// Where `block` goes, if it ends with a jump.
+#[inline]
 fn jump_target(function: &Function, block: Block) -> Option<Block> {
     (function.terminator(block).opcode == Opcode::JUMP).then(|| function.edges_of(block)[0].to)
 }

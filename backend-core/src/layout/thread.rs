@@ -36,7 +36,12 @@ impl Threader {
         count > 0
     }
 
-    fn destination(&mut self, function: &Function, mut block: Block) -> Block {
+    #[inline]
+    fn destination(&mut self, function: &Function, block: Block) -> Block {
+        if function.blocks[block].body.len() == 1 { self.follow(function, block) } else { block }
+    }
+
+    fn follow(&mut self, function: &Function, mut block: Block) -> Block {
         while self.destinations[block].is_none() {
             // A cycle of jumps ends where it comes back to.
             self.destinations[block] = block;

@@ -44,6 +44,8 @@ bitflags::bitflags! {
         const ALWAYS_FRAMED = 1 << 5;
         /// The prologue and the epilogues are written, and the slots are replaced.
         const LAID_OUT = 1 << 6;
+        /// The prologue may be outside the entry, and an epilogue outside a block that returns.
+        const REARRANGED = 1 << 7;
     }
 }
 

@@ -51,6 +51,9 @@ pub fn check(module: &Module, as_text: bool) -> Result<()> {
         return Err(Error::unsupported("module-level inline assembly"));
     }
     let forbidden: &[u8] = if as_text { b"\0\n\r" } else { b"\0" };
+    if !forbidden.iter().any(|byte| module.names.contains(byte)) {
+        return Ok(());
+    }
     let names = module.symbols.iter().flat_map(|symbol| [symbol.name, symbol.section]);
     let mut names = names.chain(module.comdats.iter().map(|comdat| comdat.name)).map(|name| &module.names[name]);
     match names.find(|name| forbidden.iter().any(|byte| name.contains(byte))) {

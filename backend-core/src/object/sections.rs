@@ -82,16 +82,29 @@ pub struct Sections<'a> {
     module: &'a Module,
     options: &'a Options,
     pub all: IdVec<SectionId, Section>,
+    last: SectionId,
     by_name: HashMap<(Cow<'static, [u8]>, ComdatId), Vec<SectionId>>,
 }
 
 impl<'a> Sections<'a> {
     pub fn new(module: &'a Module, options: &'a Options) -> Self {
-        Sections { module, options, all: IdVec::default(), by_name: HashMap::new() }
+        Sections { module, options, all: IdVec::default(), last: SectionId::NONE, by_name: HashMap::new() }
     }
 
     /// Finds or makes the section. One that is asked for with different permissions gets them all.
     pub fn add(&mut self, section: Section) -> SectionId {
+        // Most things go where the one before went, which is found without hashing.
+        let is_it = |own: &Section| {
+            (own.flags, own.entry_bytes, own.comdat, &own.name)
+                == (section.flags, section.entry_bytes, section.comdat, &section.name)
+        };
+        if !self.all.get(self.last.index()).is_some_and(is_it) {
+            self.last = self.look_up(section);
+        }
+        self.last
+    }
+
+    fn look_up(&mut self, section: Section) -> SectionId {
         let namesakes = self.by_name.entry((section.name.clone(), section.comdat)).or_default();
         let apart = |section: &Section| (section.entry_bytes, section.has(elf::SHF_GNU_RETAIN));
         if let Some(&id) = namesakes.iter().find(|&&id| apart(&self.all[id]) == apart(&section)) {

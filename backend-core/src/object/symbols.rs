@@ -6,7 +6,7 @@ use super::sections::{SectionId, Sections};
 use crate::emit::{LocalUse, Name, Relocation};
 use crate::ids::IdVec;
 use crate::ir::{ComdatId, Linkage, Module, Symbol, SymbolId, SymbolKind, Visibility};
-use crate::machine::Operand;
+use crate::machine::{Operand, Operands};
 use crate::target::{Form, OperandInfo};
 use crate::{Error, Result, bail};
 use object::elf::{self, SymbolBind, SymbolInfo, SymbolType};
@@ -263,7 +263,7 @@ impl<'a> Symbols<'a> {
             let distance = place.plus(addend).offset.wrapping_sub(at.offset) as i64;
             if fixup.reaches.is_some_and(|reaches| reaches(distance)) {
                 encoded.clear();
-                encoding.encode_with(operands, position, distance, encoded);
+                encoding.encode_with(&mut Operands::from_slice(operands), position, distance, encoded);
                 self.overwrite(at, encoded);
                 return Ok(());
             }
