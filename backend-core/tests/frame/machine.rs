@@ -154,8 +154,11 @@ pub fn target(style: Style) -> Target {
         banks: &[Bank { name: "r", first: Reg(0), count: 10 }],
         classes: vec![class(style)].leak(),
         pointer_class: WORD,
+        unaligned_access: false,
+        selection: Selection::NONE,
         opcodes: GENERIC_OPCODES.iter().copied().chain(own).collect::<Vec<_>>().leak(),
-        conventions: vec![CallingConvention { name: "c", callee_saved: &SAVED, clobbers }].leak(),
+        conventions: vec![CallingConvention { name: "c", callee_saved: &SAVED, clobbers, ..CallingConvention::BLANK }]
+            .leak(),
         frame: FrameShape {
             stack_pointer: STACK,
             frame_pointer: Reg(7),
