@@ -37,8 +37,8 @@ pub struct Buffers {
     entries: Vec<Block>,
     pub sites: Vec<Site>,
     encoded: Vec<u8>,
-    /// For each opcode of the target with this table, whether it has an address among its operands.
-    refers: (Option<&'static [OpcodeInfo]>, Vec<bool>),
+    /// For each opcode, whether it has an address among its operands.
+    refers: Vec<bool>,
 }
 
 impl Buffers {
@@ -94,9 +94,9 @@ impl<'a> Binary<'a> {
         buffers: &'a mut Buffers,
     ) -> Self {
         buffers.offsets.reset(function.blocks.len(), [0; 3]);
-        if !buffers.refers.0.is_some_and(|known| std::ptr::eq(known, cx.target.opcodes)) {
+        if buffers.refers.is_empty() {
             let refers = |info: &OpcodeInfo| info.operands.iter().any(|own| matches!(own, OperandInfo::Address(_)));
-            buffers.refers = (Some(cx.target.opcodes), cx.target.opcodes.iter().map(refers).collect());
+            buffers.refers = cx.target.opcodes.iter().map(refers).collect();
         }
         buffers.patches.clear();
         buffers.marked.clear();
@@ -272,7 +272,7 @@ impl Sink for Binary<'_> {
         let (info, encoding) = form;
         let offset = self.offset();
         (encoding.encode)(encoding.bits, function.operands_of(inst), &mut self.code.bytes);
-        if self.buffers.refers.1[inst.opcode.index()] | info.flags.intersects(self.site_flags) {
+        if self.buffers.refers[inst.opcode.index()] | info.flags.intersects(self.site_flags) {
             return self.note(function, block, inst, form, offset, is_branch);
         }
         Ok(())

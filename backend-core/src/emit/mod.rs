@@ -22,16 +22,19 @@ use crate::machine::{Block, Function};
 use crate::stats::Counter;
 use crate::{Context, Result};
 use binary::{Binary, Buffers};
-use text::Assembly;
+use text::{Assembly, Reserved};
 use unwind::Rows;
 use walk::Walk;
 
+/// Keeps its buffers from one function to the next, and serves one target.
 #[derive(Default)]
 pub struct Emitter {
     /// The blocks whose branch goes by way of a jump.
     is_far: IdVec<Block, bool>,
     rows: Rows,
     buffers: Buffers,
+    /// Made when text is first wanted.
+    reserved: Option<Reserved>,
 }
 
 impl Emitter {
@@ -53,7 +56,8 @@ impl Emitter {
         }
         code.labels.extend(function.labels.iter().map(|&block| self.buffers.start_of(block)));
         if as_text {
-            let mut sink = Assembly::new(Text::new(cx.module, &mut code.text), function.symbol);
+            let reserved = self.reserved.get_or_insert_with(|| Reserved::of(cx.target));
+            let mut sink = Assembly::new(Text::new(cx.module, &mut code.text), reserved, function.symbol);
             sink.open(function, &compiled);
             Walk::new(cx.target, &self.is_far, &self.rows, unwinds, &mut sink).run(function)?;
             sink.close(&compiled);

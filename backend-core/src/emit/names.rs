@@ -86,6 +86,10 @@ impl<'a> Text<'a> {
             self.out.extend_from_slice(name);
             return self;
         }
+        self.quoted(name)
+    }
+
+    pub fn quoted(&mut self, name: &[u8]) -> &mut Self {
         self.out.push(b'"');
         for &byte in name {
             if matches!(byte, b'"' | b'\\') {

@@ -4,20 +4,51 @@ use super::binary::name_of;
 use super::unwind::Rule;
 use super::walk::{Encoded, Mark, Part, Sink};
 use super::{Compiled, INDIRECT_POINTER, Name, RELATIVE_POINTER, Text};
-use crate::ir::SymbolId;
+use crate::ir::{Linkage, Module, SymbolId};
 use crate::machine::{Block, Function, Inst, Kind, Operand};
-use crate::target::{OperandInfo, Piece, Spelling};
+use crate::target::{OperandInfo, Piece, Spelling, Target};
 use crate::{Result, bail};
+use std::collections::HashSet;
+
+/// The words that an assembler would take for registers, without their numbers.
+pub struct Reserved(HashSet<&'static [u8]>);
+
+impl Reserved {
+    pub fn of(target: &Target) -> Self {
+        let mut views: Vec<&[&str]> = vec![target.object.reserved_words];
+        for operand in target.opcodes.iter().flat_map(|info| info.operands) {
+            if let OperandInfo::Register { names, .. } | OperandInfo::Base { names, .. } = *operand
+                && !views.iter().any(|&known| std::ptr::eq(known, names))
+            {
+                views.push(names);
+            }
+        }
+        Reserved(views.concat().iter().map(|name| stem(name.as_bytes())).collect())
+    }
+
+    /// Whether an instruction must put the symbol in quotes.
+    fn holds(&self, module: &Module, symbol: SymbolId) -> bool {
+        let stem = stem(module.name(symbol)).to_ascii_lowercase();
+        module.symbols[symbol].linkage != Linkage::Private && !stem.is_empty() && self.0.contains(&stem[..])
+    }
+}
+
+/// `name` without a suffix after a dot, and without the digits before that.
+fn stem(name: &[u8]) -> &[u8] {
+    let name = name.split(|&byte| byte == b'.').next().unwrap_or(name);
+    &name[..name.len() - name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count()]
+}
 
 pub struct Assembly<'a> {
     text: Text<'a>,
+    reserved: &'a Reserved,
     function: SymbolId,
     table: Option<u32>,
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(text: Text<'a>, function: SymbolId) -> Self {
-        Assembly { text, function, table: None }
+    pub fn new(text: Text<'a>, reserved: &'a Reserved, function: SymbolId) -> Self {
+        Assembly { text, reserved, function, table: None }
     }
 
     pub fn open(&mut self, function: &Function, compiled: &Compiled) {
@@ -57,6 +88,9 @@ impl<'a> Assembly<'a> {
         Ok(match operand.kind {
             Kind::Edge | Kind::Table => self.place(Mark::of(function, block, operand)),
             Kind::Number => self.text.name(Name::Here),
+            Kind::Symbol if self.reserved.holds(self.text.module, operand.symbol()) => {
+                self.text.quoted(self.text.module.name(operand.symbol()))
+            }
             _ => self.text.name(name_of(function, operand)?),
         }
         .addend(operand.value))

@@ -164,4 +164,6 @@ pub struct ObjectFormat {
     pub comment: &'static str,
     /// Lines that open an assembly file.
     pub assembly_header: &'static [&'static str],
+    /// What an assembler takes for a register, beside the names that instructions print; alone or before a number.
+    pub reserved_words: &'static [&'static str],
 }

@@ -89,6 +89,7 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
             mapping_symbols: None,
             comment: ";",
             assembly_header: &[],
+            reserved_words: &[],
         },
     }
 }

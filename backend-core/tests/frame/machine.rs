@@ -192,6 +192,7 @@ pub fn target(style: Style) -> Target {
             mapping_symbols: None,
             comment: ";",
             assembly_header: &[],
+            reserved_words: &[],
         },
     }
 }

@@ -93,7 +93,7 @@ fn header(model: &Model) -> Result<TokenStream> {
 fn object(model: &Model) -> Result<TokenStream> {
     let object = model.description.need("object")?.only(
         "elf_machine elf_flags addends_in_place function_alignment instruction_alignment absolute relative \
-         mapping_symbols comment assembly_header",
+         mapping_symbols comment assembly_header reserved_words",
     )?;
     let by_size = |key| -> Result<Vec<u32>> {
         let table = object.need(key)?.only("8 16 32 64")?;
@@ -112,6 +112,7 @@ fn object(model: &Model) -> Result<TokenStream> {
         [other, ..] => return Err(other.place.mistake("expected two names: for code, and for data")),
     };
     let (explicit_addends, comment) = (!object.flag("addends_in_place")?, object.text_or("comment", "#")?);
+    let reserved = object.words_at("reserved_words")?.into_iter().map(|word| word.text);
     let header = object.words_at("assembly_header")?.into_iter().map(|line| line.text);
     Ok(quote! {
         elf_machine: #machine,
@@ -124,6 +125,7 @@ fn object(model: &Model) -> Result<TokenStream> {
         mapping_symbols: #mapping_symbols,
         comment: #comment,
         assembly_header: &[#(#header),*],
+        reserved_words: &[#(#reserved),*],
     })
 }
 
