@@ -11,13 +11,19 @@ pub mod ir;
 
 pub mod legalize;
 
+pub mod optimize;
+
 pub mod select;
 
 pub mod machine;
 
+pub mod improve;
+
 pub mod allocate;
 
 pub mod frame;
+
+pub mod combine;
 
 pub mod layout;
 

@@ -29,11 +29,20 @@ counters! {
     JumpTable "jump_table" "Dense cases of a switch became a table.",
     BitTest "bit_test" "Nearby cases of a switch with few destinations became tests of a mask.",
     WeightedSwitch "weighted_switch" "The likely cases of a switch are tested first.",
+    DivideByConstant "divide_by_constant" "A division by a constant became a multiplication or a shift.",
+    SplitBranch "split_branch" "A branch on `and` or `or` became two branches.",
     TailCall "tail_call" "A call just before a return became a jump.",
 
     // Optimize
+    PromoteLocal "promote_local" "A local whose address goes nowhere became SSA values.",
+    StepPointer "step_pointer" "A loop's index gave way to pointers that step.",
+    Sink "sink" "An instruction moved down to the branch that needs it.",
 
-    // Select
+    // Improve
+    DropExtension "drop_extension" "An extension of bits that are known to be zero was dropped.",
+    DropCompare "drop_compare" "A compare that repeats the last one was dropped.",
+    Share "share" "An instruction took the result of an equal one before it.",
+    Hoist "hoist" "An instruction moved out of a loop.",
 
     // Coalesce
     JoinCopy "join_copy" "Copies whose uses read the source instead.",
@@ -80,6 +89,10 @@ counters! {
     ShrinkWrap "shrink_wrap" "Prologues moved off the paths that need no frame.",
     Scavenge "scavenge" "Offsets out of reach that went through a free register.",
     EmergencySlots "emergency_slots" "Frames with a slot to free a register for offsets out of reach.",
+
+    // Combine
+    PairAccesses "pair_accesses" "Two neighbouring loads or stores became one.",
+    IndexAccess "index_access" "An access took over the step of its base register.",
 
     // Lay out
     ThreadJumps "thread_jumps" "Edges led past a block that only jumps.",

@@ -38,6 +38,32 @@ impl Flow for machine::Function {
     }
 }
 
+/// A graph with its dominators and its loops.
+#[derive(Default)]
+pub struct Analyses {
+    pub graph: Graph,
+    pub dominators: Dominators,
+    pub loops: Loops,
+}
+
+impl Analyses {
+    pub fn compute(&mut self, flow: &impl Flow) {
+        self.graph.compute(flow);
+        self.analyse();
+    }
+
+    /// For blocks whose reverse postorder is known.
+    pub fn compute_in_order(&mut self, flow: &impl Flow, order: &[Block]) {
+        self.graph.compute_in_order(flow, order);
+        self.analyse();
+    }
+
+    fn analyse(&mut self) {
+        self.dominators.compute(&self.graph);
+        self.loops.compute(&self.graph, &self.dominators);
+    }
+}
+
 /// An edge, seen from where it leads.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Predecessor {

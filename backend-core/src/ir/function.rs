@@ -180,6 +180,43 @@ impl Function {
         }
     }
 
+    /// Puts what `replacement` gives in the place of each operand of `value`.
+    #[inline]
+    pub fn replace_operands(&mut self, value: Value, replacement: impl Fn(&Function, Value) -> Value) {
+        let inst = self[value];
+        for index in 0..inst.op.arity() {
+            self[value].args[index] = replacement(self, inst.args[index]);
+        }
+        if inst.op.has_call() {
+            for index in self.calls[inst.call()].arguments.range() {
+                self.arguments[index].value = replacement(self, self.arguments[index].value);
+            }
+        }
+    }
+
+    /// The same for the arguments on the edges of `block`.
+    pub fn replace_edge_arguments(&mut self, block: Block, replacement: impl Fn(&Function, Value) -> Value) {
+        for edge in self.blocks[block].edges.range() {
+            self.edges[edge].args.range().for_each(|index| self.lists[index] = replacement(self, self.lists[index]));
+        }
+    }
+
+    /// What `value` is a copy of, or itself.
+    #[inline]
+    pub fn original(&self, mut value: Value) -> Value {
+        while self[value].op == Op::Copy {
+            value = self[value].args[0];
+        }
+        value
+    }
+
+    /// The same edge, with a list of arguments of its own.
+    pub fn copy_edge(&mut self, edge: Edge) -> Edge {
+        let start = self.lists.len();
+        self.lists.extend_from_within(edge.args.range());
+        Edge { args: Span::new(start, self.lists.len()), ..edge }
+    }
+
     pub fn new_block(&mut self) -> Block {
         self.blocks.add(BlockData::default())
     }

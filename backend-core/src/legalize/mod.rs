@@ -12,10 +12,12 @@ mod atomics;
 mod calls;
 mod constants;
 mod control;
+mod division;
 mod floats;
 mod memory;
 mod placement;
 mod runtime;
+mod simplify;
 mod switch;
 mod types;
 mod varargs;
@@ -114,6 +116,9 @@ impl Legalizer<'_, '_> {
                 }
                 is_legal &= forms[*operand] == Form::Legal;
             }
+        }
+        if self.cx.optimize && self.simplify(value) {
+            return Ok(());
         }
         if is_legal && self.is_native(value) {
             self.keep(value);

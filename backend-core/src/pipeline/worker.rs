@@ -5,9 +5,11 @@ use crate::allocate::Allocator;
 use crate::emit::{Code, Emitter};
 use crate::frame::{self, Framer};
 use crate::ir::{self, BodyReader, FunctionFlags, SymbolId, SymbolKind};
+use crate::improve::Improver;
+use crate::optimize::Optimizer;
 use crate::layout::Arranger;
 use crate::stats::{Counter, Stats};
-use crate::{Context, Error, Result, bail, legalize, machine, select};
+use crate::{Context, Error, Result, bail, combine, legalize, machine, select};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
@@ -31,7 +33,9 @@ pub struct Worker<'a> {
     ir: ir::Function,
     machine: machine::Function,
     legalizer: legalize::Buffers,
+    optimizer: Optimizer,
     selector: select::Buffers,
+    improver: Improver,
     allocator: Allocator,
     framer: Framer,
     arranger: Arranger,
@@ -48,7 +52,9 @@ impl<'a> Worker<'a> {
             ir: ir::Function::default(),
             machine: machine::Function::default(),
             legalizer: legalize::Buffers::default(),
+            optimizer: Optimizer::default(),
             selector: select::Buffers::default(),
+            improver: Improver::default(),
             allocator: Allocator::default(),
             framer: Framer::default(),
             arranger: Arranger::default(),
@@ -125,12 +131,12 @@ impl<'a> Worker<'a> {
                 cx.stats.add(Counter::IrInstructions, ir.order.len() as u64);
             }
             Stage::Legalize => legalize::legalize(cx, ir, &mut self.legalizer)?,
-            Stage::Optimize => {}
+            Stage::Optimize => self.optimizer.run(cx, ir),
             Stage::Select => {
                 select::select(cx, ir, machine, &mut self.selector)?;
                 frame::plan(cx, machine);
             }
-            Stage::Improve if !machine.is_assigned => {}
+            Stage::Improve if !machine.is_assigned => self.improver.run(cx, machine),
             Stage::Coalesce => self.allocator.coalesce(cx, machine)?,
             Stage::Spill => self.allocator.spill(cx, machine)?,
             Stage::Assign => self.allocator.assign(cx, machine)?,
@@ -138,7 +144,7 @@ impl<'a> Worker<'a> {
                 bail!("`{}` needs registers to be assigned", stage.name())
             }
             Stage::Frame => self.framer.run(cx, machine)?,
-            Stage::Combine => {}
+            Stage::Combine => combine::combine(cx, machine),
             Stage::Layout => self.arranger.run(cx, machine),
             Stage::Emit => {
                 self.emitter.emit(

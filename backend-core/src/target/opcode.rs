@@ -28,6 +28,8 @@ bitflags::bitflags! {
         const COMMUTES = 1 << 8;
         /// It must not run where the program would not have run it.
         const TRAPS = 1 << 9;
+        /// Upper bits that are zero in all of its uses, of which there are at most two, are zero in its result.
+        const KEEPS_CLEAR = 1 << 10;
     }
 }
 
@@ -51,6 +53,23 @@ pub struct OpcodeInfo {
     pub folds: &'static [(u8, Opcode)],
     /// Given its operands, the bit from which its first definition's whole register is zero.
     pub clears_above: Option<fn(&[Operand]) -> i64>,
+    /// For a plain access, `(value, base, offset)`.
+    pub merges: Option<&'static Merges>,
+    /// 1 if it is `(to, from, number)` and adds to an address, -1 if it subtracts; otherwise 0.
+    pub steps: i8,
+}
+
+/// The opcodes that do what an access does and more; none where the target has no such form.
+#[derive(Clone, Copy, Debug)]
+pub struct Merges {
+    pub bytes: u32,
+    /// `(low, high, base, offset)`
+    pub pair: Opcode,
+    /// Adds to the base, then accesses there. Its operands are the value and the new base (definitions first), the base
+    /// and the amount.
+    pub step_before: Opcode,
+    /// Accesses at the base, then adds to it.
+    pub step_after: Opcode,
 }
 
 #[derive(Clone, Copy)]
@@ -199,6 +218,8 @@ impl OpcodeInfo {
         alternative: Opcode::NONE,
         folds: &[],
         clears_above: None,
+        merges: None,
+        steps: 0,
     };
 
     /// Whether it may be dropped when nothing reads the registers that it defines.

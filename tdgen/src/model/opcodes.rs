@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 /// What a format says for all of its rows, unless a row says otherwise.
 const SHARED_KEYS: &str =
-    "for only needs operands syntax requires does inverse effects reads writes clears_above priority";
+    "for only needs operands syntax requires does inverse effects reads writes clears_above merges priority";
 
 #[derive(Clone)]
 pub struct Opcode {
@@ -26,6 +26,8 @@ pub struct Opcode {
     pub inverse: Option<Expr>,
     pub clears_above: Option<Expr>,
     pub effects: Vec<Word>,
+    /// For a plain access, the opcodes that it may merge into.
+    pub merges: Option<Node>,
     pub needs: u64,
     pub reads: u8,
     pub writes: u8,
@@ -217,6 +219,7 @@ impl Row<'_> {
             inverse: self.expr("inverse")?,
             clears_above: self.expr("clears_above")?,
             effects: self.words("effects")?,
+            merges: self.get("merges").cloned(),
             needs: Model::mask(&self.words("needs")?, &model.features, "feature")?,
             reads: Model::mask(&self.words("reads")?, &model.status, "status register")? as u8,
             writes: Model::mask(&self.words("writes")?, &model.status, "status register")? as u8,

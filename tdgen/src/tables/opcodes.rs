@@ -6,7 +6,7 @@ use super::registers::view_constant;
 use crate::expression::{Expr, Language, Val, binary};
 use crate::ir::{Effect, Operation};
 use crate::mistake::{Mistakes, Result};
-use crate::model::{Body, Model, NumberType, Opcode, Operand, OperandKind, Role, Sequence};
+use crate::model::{Body, Model, NumberType, Opcode, Operand, OperandKind, Role, Sequence, choose_variant};
 use crate::rules::{Expander, Pattern, Shape, class_id, sequence};
 use indexmap::{IndexMap, IndexSet};
 use proc_macro2::{Ident, TokenStream};
@@ -94,6 +94,7 @@ impl Writer<'_> {
         let inverse = opcode.inverse.as_ref().map(|way| self.sequence("invert", opcode, std::slice::from_ref(way)));
         let (inverse, clears_above) = (optional(inverse), optional(self.clears_above(opcode)?));
         let alternative = self.alternative(number).map_or(quote!(Opcode::NONE), |other| quote!(#other));
+        let (merges, steps) = (optional(self.merges(opcode)?), self.steps(number));
         Ok(quote!(OpcodeInfo {
             name: #name,
             flags: OpcodeFlags::empty() #(.union(OpcodeFlags::#flags))*,
@@ -104,6 +105,8 @@ impl Writer<'_> {
             inverse: #inverse,
             alternative: #alternative,
             clears_above: #clears_above,
+            merges: #merges,
+            steps: #steps,
             ..OpcodeInfo::BLANK
         }))
     }
@@ -180,6 +183,11 @@ impl Writer<'_> {
         if matches!(operations[..], [op] if op.commutes) && uses == 2 && opcode.inputs().len() == 2 {
             flags.insert("COMMUTES");
         }
+        let joins = |op: &Operation| ["and", "or", "xor", "select", "udiv"].contains(&op.name.as_str());
+        let has_number = opcode.inputs().iter().any(|operand| operand.register().is_none());
+        if matches!(operations[..], [op] if joins(op) && (op.name == "select" || !has_number)) && uses == 2 {
+            flags.insert("KEEPS_CLEAR");
+        }
         Ok(flags)
     }
 
@@ -194,6 +202,43 @@ impl Writer<'_> {
         Ok(least
             .map(|bits| bits.rust())
             .map(|bits| self.share("clears", quote!((operands: &[Operand]) -> i64 { #bits }))))
+    }
+
+    /// Only an access with a `base` merges, and only into the forms that have a variant for its type.
+    fn merges(&self, opcode: &Opcode) -> Result<Option<TokenStream>> {
+        let is_base = |operand: &Operand| operand.register().is_some_and(|register| register.role == Role::Base);
+        let (Some(table), [value, base, _]) = (&opcode.merges, &opcode.operands[..]) else { return Ok(None) };
+        let Some(ty) = value.ty(&opcode.environment).filter(|_| is_base(base)) else { return Ok(None) };
+        let forms = ["pair", "step_before", "step_after"].iter().map(|&key| {
+            let field = format_ident!("{key}");
+            let Some(name) = table.only("pair step_before step_after")?.word_at(key)? else {
+                return Ok(quote!(#field: Opcode::NONE,));
+            };
+            let unknown = || name.place.unknown("opcode", &name.text, self.model.opcode_names());
+            let variants = self.model.opcodes_named(&name.text).ok_or_else(unknown)?;
+            let Ok(number) = choose_variant(variants, (&name.text, &[], name.place), &opcode.environment) else {
+                return Ok(quote!(#field: Opcode::NONE,));
+            };
+            if self.model.opcodes[number].operands.len() != 4 {
+                return Err(name.place.mistake("what an access merges into has four operands, the last its offset"));
+            }
+            let constant = opcode_constant(&self.model.opcodes[number]);
+            Ok(quote!(#field: #constant,))
+        });
+        let (forms, bytes) = (forms.collect::<Result<TokenStream>>()?, ty.bits().div_ceil(8));
+        Ok(Some(quote!(&Merges { bytes: #bytes, #forms })))
+    }
+
+    fn steps(&self, number: usize) -> i8 {
+        let opcode = &self.model.opcodes[number];
+        let [to, _, Operand { kind: OperandKind::Number(_), .. }] = &opcode.operands[..] else { return 0 };
+        let is_address = to.ty(&opcode.environment) == Some(self.model.pointer) && opcode.writes == 0;
+        match self.meanings[number].as_ref().map(|meaning| &meaning.shape).filter(|_| is_address) {
+            Some(Shape::Op(op, args)) if args.iter().all(|arg| matches!(arg.shape, Shape::Any)) => {
+                i8::from(op.name == "add") - i8::from(op.name == "sub")
+            }
+            _ => 0,
+        }
     }
 
     /// Another access with a `base`, of the same operations on the same registers.

@@ -1,0 +1,29 @@
+//! Optimization of legal IR. The input is taken to be optimized already, so this adds only what depends on the machine,
+//! and what a naive front end needs most. It makes no instruction that the target lacks, and leaves the blocks and
+//! edges as they are. Each step is one or two walks.
+
+mod induction;
+mod promote;
+mod sink;
+
+use crate::Context;
+use crate::graph::Analyses;
+use crate::ir::Function;
+
+/// What is kept from one function to the next.
+#[derive(Default)]
+pub struct Optimizer {
+    flow: Analyses,
+    promoter: promote::Promoter,
+    induction: induction::Induction,
+    sinker: sink::Sinker,
+}
+
+impl Optimizer {
+    pub fn run(&mut self, cx: &mut Context, ir: &mut Function) {
+        self.flow.compute(ir);
+        self.promoter.promote_locals(cx, ir, &self.flow);
+        self.induction.run(cx, ir, &self.flow);
+        self.sinker.sink(cx, ir, &self.flow);
+    }
+}
