@@ -23,9 +23,11 @@ struct Access {
 struct Between {
     read: smallvec::SmallVec<[Reg; 24]>,
     written: smallvec::SmallVec<[Reg; 12]>,
-    /// Each access as a store or not, and its bytes from the base in question; none for another base.
-    accesses: smallvec::SmallVec<[(bool, Option<(i64, i64)>); WINDOW]>,
+    accesses: smallvec::SmallVec<[Passed; WINDOW]>,
 }
+
+/// Whether an access writes, and its bytes from the base in question; none for another base.
+type Passed = (bool, Option<(i64, i64)>);
 
 struct Combiner<'a, 'm> {
     cx: &'a mut Context<'m>,
@@ -40,7 +42,8 @@ pub fn combine(cx: &mut Context, function: &mut Function) {
 }
 
 fn fits(target: &Target, opcode: Opcode, offset: i64) -> bool {
-    opcode.is_some() && matches!(target.opcode(opcode).operands.last(), Some(OperandInfo::Number(ty)) if (ty.fits)(offset))
+    opcode.is_some()
+        && matches!(target.opcode(opcode).operands.last(), Some(OperandInfo::Number(ty)) if (ty.fits)(offset))
 }
 
 impl Between {
@@ -51,10 +54,11 @@ impl Between {
     /// Whether `access` may move past all of them, either way.
     fn lets_past(&self, access: &Access) -> bool {
         let (is_store, end) = (access.value.kind == Kind::Use, access.offset + i64::from(access.merges.bytes));
-        let is_apart = |&(writes, bytes): &(bool, Option<(i64, i64)>)| {
+        let is_apart = |&(writes, bytes): &Passed| {
             !(writes || is_store) || bytes.is_some_and(|(low, high)| high <= access.offset || end <= low)
         };
-        let is_free = if is_store { !self.written.contains(&access.value.reg) } else { !self.touches(access.value.reg) };
+        let is_free =
+            if is_store { !self.written.contains(&access.value.reg) } else { !self.touches(access.value.reg) };
         is_free && self.accesses.iter().all(is_apart)
     }
 }
@@ -92,17 +96,21 @@ impl Combiner<'_, '_> {
     fn step(&self, inst: Inst) -> Option<(Reg, i64)> {
         let sign = self.cx.target.opcodes.get(inst.opcode.index()).map(|info| info.steps).filter(|&sign| sign != 0)?;
         let &[to, from, amount] = self.function.operands_of(inst) else { return None };
-        (to.reg == from.reg && to.reg != self.cx.target.frame.stack_pointer).then_some((to.reg, i64::from(sign) * amount.value))
+        (to.reg == from.reg && to.reg != self.cx.target.frame.stack_pointer)
+            .then_some((to.reg, i64::from(sign) * amount.value))
     }
 
     /// Adds `inst` to `between`; false if nothing may move past it.
     fn pass(&self, inst: Inst, base: Reg, between: &mut Between) -> bool {
         let Some(info) = self.cx.target.opcodes.get(inst.opcode.index()) else { return true };
-        if info.flags.intersects(OpcodeFlags::HAS_EFFECT | OpcodeFlags::CALLS | OpcodeFlags::ENDS) || inst.flags.contains(InstFlags::ORDERED) {
+        if info.flags.intersects(OpcodeFlags::HAS_EFFECT | OpcodeFlags::CALLS | OpcodeFlags::ENDS)
+            || inst.flags.contains(InstFlags::ORDERED)
+        {
             return false;
         }
         for (operand, declared) in self.function.operands_of(inst).iter().zip(info.operands) {
-            let width = if let OperandInfo::Register { class, .. } = declared { self.cx.target.class(*class).width } else { 1 };
+            let width =
+                if let OperandInfo::Register { class, .. } = declared { self.cx.target.class(*class).width } else { 1 };
             let units = (0..u16::from(width)).map(|unit| Reg(operand.reg.0.wrapping_add(unit)));
             match operand.kind {
                 Kind::Use => between.read.extend(units),
@@ -129,7 +137,8 @@ impl Combiner<'_, '_> {
                 if self.pair_accesses([position, later], [first, second], &between) {
                     return;
                 }
-            } else if let Some((_, amount)) = self.step(inst).filter(|&(reg, _)| reg == base && !between.touches(base)) {
+            } else if let Some((_, amount)) = self.step(inst).filter(|&(reg, _)| reg == base && !between.touches(base))
+            {
                 let opcode = if first.offset == 0 { first.merges.step_after } else { first.merges.step_before };
                 if first.offset == 0 || first.offset == amount {
                     self.index_access(position, later, opcode, first, amount);

@@ -46,7 +46,10 @@ impl ClearBits {
             self.settle();
         }
         for &(result, source, kept) in &self.masks {
-            if self.above[source] <= kept && function.vregs[result] == function.vregs[source] && cx.apply(Counter::DropExtension) {
+            if self.above[source] <= kept
+                && function.vregs[result] == function.vregs[source]
+                && cx.apply(Counter::DropExtension)
+            {
                 replacements[result] = source;
             }
         }
@@ -54,7 +57,9 @@ impl ClearBits {
 
     fn note(&mut self, cx: &Context, function: &Function, inst: Inst) {
         let (info, operands) = (cx.target.opcode(inst.opcode), function.operands_of(inst));
-        let Some(result) = operands.first().filter(|first| first.kind == Kind::Def && first.is_virtual()).map(Operand::vreg) else {
+        let Some(result) =
+            operands.first().filter(|first| first.kind == Kind::Def && first.is_virtual()).map(Operand::vreg)
+        else {
             return;
         };
         let own = info.clears_above.map_or(UNKNOWN, |clears| clears(operands).clamp(0, UNKNOWN.into()) as u8);

@@ -55,12 +55,21 @@ fn is_pure(info: &OpcodeInfo, operands: &[Operand]) -> bool {
 }
 
 impl Sharer {
-    pub fn run(&mut self, cx: &mut Context, function: &mut Function, flow: &Analyses, replacements: &mut IdVec<VReg, VReg>) {
+    pub fn run(
+        &mut self,
+        cx: &mut Context,
+        function: &mut Function,
+        flow: &Analyses,
+        replacements: &mut IdVec<VReg, VReg>,
+    ) {
         self.homes.reset(function.vregs.len(), Block::NONE);
         self.is_passed.reset(function.vregs.len(), false);
         let fixed = function.operands.iter().filter(|operand| operand.flags.contains(OperandFlags::FIXED));
         let args = function.edges.iter().flat_map(|edge| &function.operands[edge.args]);
-        fixed.chain(args).filter(|operand| operand.is_virtual()).for_each(|operand| self.is_passed[operand.vreg()] = true);
+        fixed
+            .chain(args)
+            .filter(|operand| operand.is_virtual())
+            .for_each(|operand| self.is_passed[operand.vreg()] = true);
         self.latest.clear();
         self.latest.shrink_to(function.insts.len().max(256));
         self.available.clear();
@@ -78,7 +87,14 @@ impl Sharer {
         self.hoisted.clear();
     }
 
-    fn visit(&mut self, cx: &mut Context, function: &mut Function, flow: &Analyses, replacements: &mut IdVec<VReg, VReg>, block: Block) {
+    fn visit(
+        &mut self,
+        cx: &mut Context,
+        function: &mut Function,
+        flow: &Analyses,
+        replacements: &mut IdVec<VReg, VReg>,
+        block: Block,
+    ) {
         function.params(block).iter().for_each(|param| self.homes[param.vreg()] = block);
         let body = function.blocks[block].body;
         let (mut end, mut last_compare) = (body.start as usize, None::<Inst>);
@@ -98,7 +114,10 @@ impl Sharer {
                 true
             };
             if stays {
-                let defs = function.operands_of(inst).iter().filter(|operand| operand.kind == Kind::Def && operand.is_virtual());
+                let defs = function
+                    .operands_of(inst)
+                    .iter()
+                    .filter(|operand| operand.kind == Kind::Def && operand.is_virtual());
                 defs.for_each(|def| self.homes[def.vreg()] = block);
                 function.insts[end] = inst;
                 end += 1;
@@ -111,7 +130,15 @@ impl Sharer {
     }
 
     /// Whether a pure instruction stays where it is.
-    fn place(&mut self, cx: &mut Context, function: &Function, flow: &Analyses, replacements: &mut IdVec<VReg, VReg>, block: Block, inst: Inst) -> bool {
+    fn place(
+        &mut self,
+        cx: &mut Context,
+        function: &Function,
+        flow: &Analyses,
+        replacements: &mut IdVec<VReg, VReg>,
+        block: Block,
+        inst: Inst,
+    ) -> bool {
         let (info, operands) = (cx.target.opcode(inst.opcode), function.operands_of(inst));
         let (result, inputs) = (operands[0].vreg(), &operands[1..]);
         let is_constant = info.flags.contains(OpcodeFlags::REMATERIALIZES);
@@ -123,7 +150,9 @@ impl Sharer {
         hasher.write_u16(inst.opcode.0);
         inputs.iter().for_each(|input| hasher.write_u64(u64::from(input.id) ^ (input.value as u64).rotate_left(32)));
         let latest = self.latest.entry(hasher.finish()).or_insert(u32::MAX);
-        let chain = std::iter::successors(self.available.get(*latest as usize), |own| self.available.get(own.previous as usize));
+        let chain = std::iter::successors(self.available.get(*latest as usize), |own| {
+            self.available.get(own.previous as usize)
+        });
         let serves = |earlier: &&Available| {
             let theirs = function.operands_of(earlier.inst);
             // Keeping a value across a call costs more than making it again.
@@ -162,7 +191,13 @@ impl Sharer {
 }
 
 /// The least often run of the blocks that lead into the loops around `block` in which `inputs` do not change.
-fn hoisting_place(function: &Function, flow: &Analyses, homes: &IdVec<VReg, Block>, block: Block, inputs: &[Operand]) -> Option<Block> {
+fn hoisting_place(
+    function: &Function,
+    flow: &Analyses,
+    homes: &IdVec<VReg, Block>,
+    block: Block,
+    inputs: &[Operand],
+) -> Option<Block> {
     let (mut around, mut best) = (flow.loops.of(block), block);
     for _ in 0..DEEPEST_HOIST {
         let changes = |input: &Operand| input.is_virtual() && flow.loops.contains(around, homes[input.vreg()]);

@@ -62,9 +62,9 @@ fn place_results(convention: &CallingConvention, parts: &mut [Part]) -> Option<u
     if Placer::place(convention, convention.results, parts).stack_bytes == 0 {
         return None;
     }
-    parts.iter_mut().fold(Some(0), |end, part| {
+    parts.iter_mut().try_fold(0, |end: u64, part| {
         part.passing.register = Default::default();
-        part.offset = end?.next_multiple_of(part.alignment());
+        part.offset = end.next_multiple_of(part.alignment());
         Some(part.offset + part.bytes())
     })
 }
@@ -199,6 +199,8 @@ impl Legalizer<'_, '_> {
             self.sent_parts(convention, original, &mut parts, &mut leaves)?;
             place_results(convention, &mut parts);
         }
+        self.ir.result_types.clear();
+        self.ir.result_types.extend(parts.iter().map(|part| part.ty));
         self.ir.calls[call].arguments = self.list_in_registers(&parts, &leaves);
         self.ir.append(value);
         self.ir.set_edges([]);

@@ -46,7 +46,7 @@ impl Legalizer<'_, '_> {
 
     pub(super) fn lower_load(&mut self, inst: &Inst) -> Option<Value> {
         let (ty, how, address) = (Some(inst.ty).filter(|ty| !ty.is_vector())?, inst.access(), inst.args[0]);
-        if ty.is_float() || ty.bits() % 8 != 0 {
+        if ty.is_float() || !ty.bits().is_multiple_of(8) {
             let whole = self.load(Type::int(8 * ty.bytes()), how, address);
             return Some(if ty.is_float() { self.bitcast(ty, whole) } else { self.trunc(ty, whole) });
         }

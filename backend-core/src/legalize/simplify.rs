@@ -49,7 +49,9 @@ impl Legalizer<'_, '_> {
             inst.op == Op::Icmp && !tests_zero()
         };
         let inst = &self.ir[condition];
-        matches!(inst.op, Op::And | Op::Or) && inst.block == self.ir.current && !inst.operands().iter().all(is_plain_compare)
+        matches!(inst.op, Op::And | Op::Or)
+            && inst.block == self.ir.current
+            && !inst.operands().iter().all(is_plain_compare)
     }
 
     fn split_branch(&mut self, condition: Value, taken: Edge, otherwise: Edge, depth: u32) {

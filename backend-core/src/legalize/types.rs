@@ -41,7 +41,10 @@ pub fn double(ty: Type) -> Type {
 }
 
 /// Recent answers of `has_native`.
-pub struct Probes([Option<((Op, Type, Type, u64), bool)>; Probes::SIZE]);
+pub struct Probes([Option<(Question, bool)>; Probes::SIZE]);
+
+/// An operation, its `T` and `U`, and the features.
+type Question = (Op, Type, Type, u64);
 
 impl Probes {
     const SIZE: usize = 251;

@@ -101,7 +101,15 @@ impl Induction {
         (is_it && is_invariant(ir, flow, own, inst.args[1])).then_some(test)
     }
 
-    fn step_pointers(&mut self, cx: &mut Context, ir: &mut Function, flow: &Analyses, own: Loop, counting: &Counting, addresses: &[Address]) {
+    fn step_pointers(
+        &mut self,
+        cx: &mut Context,
+        ir: &mut Function,
+        flow: &Analyses,
+        own: Loop,
+        counting: &Counting,
+        addresses: &[Address],
+    ) {
         let (ty, header) = (ir.ty(counting.param), flow.loops.loops[own].header);
         let latch = flow.graph.predecessors(header)[1].block;
         let test = self.exit_test(ir, flow, own, counting);
@@ -112,7 +120,8 @@ impl Induction {
         let groups = || scaled.chunk_by(|a, b| a == b);
         let index_uses: usize = groups().map(|same| if is_index(same[0]) { same.len() } else { 1 }).sum();
         let is_only_for_addresses = groups().all(|same| is_index(same[0]) || uses(same[0]) as usize == same.len())
-            && uses(counting.param).saturating_add(uses(counting.next)) as usize == index_uses + 2 + usize::from(test.is_some());
+            && uses(counting.param).saturating_add(uses(counting.next)) as usize
+                == index_uses + 2 + usize::from(test.is_some());
         // A product that wraps could meet the bound early, but not one that addresses memory on every turn.
         let always_runs = |own: &&Address| flow.dominators.dominates(ir[own.sum].block, latch);
         let leader = addresses.iter().find(always_runs).filter(|_| is_only_for_addresses && addresses.len() <= 2);
@@ -126,7 +135,8 @@ impl Induction {
                 let offset = this.append(ir, counting.preheader, Inst::new(Op::Mul, ty, [index, scale]));
                 this.append(ir, counting.preheader, Inst::new(Op::Add, ty, [own.base, offset]))
             };
-            let (pointer, first, stride) = (ir.new_param(header, ty), at(self, ir, counting.start), counting.step.wrapping_mul(own.scale));
+            let (pointer, first, stride) =
+                (ir.new_param(header, ty), at(self, ir, counting.start), counting.step.wrapping_mul(own.scale));
             let stride = ir.constant(ty, stride);
             let stepped = ir.insts.add(Inst::new(Op::Add, ty, [pointer, stride]));
             self.appended.push((latch, stepped));
@@ -134,7 +144,11 @@ impl Induction {
             ir.edges[counting.entry].args = extended(&mut ir.lists, ir.edges[counting.entry].args, [first]);
             ir.edges[counting.back].args = extended(&mut ir.lists, ir.edges[counting.back].args, [stepped]);
             let offset = if own.is_next { stride } else { ir.constant(ty, 0) };
-            ir[own.sum] = Inst { block: ir[own.sum].block, location: ir[own.sum].location, ..Inst::new(Op::Add, ty, [pointer, offset]) };
+            ir[own.sum] = Inst {
+                block: ir[own.sum].block,
+                location: ir[own.sum].location,
+                ..Inst::new(Op::Add, ty, [pointer, offset])
+            };
             if !own.is_next {
                 (ir[own.sum].op, ir[own.sum].args[1]) = (Op::Copy, Value::NONE);
             }
@@ -147,7 +161,8 @@ impl Induction {
         }
         // Nothing but itself needs the index now; undefined on both edges, it costs nothing.
         if drops_index {
-            let (position, undefined) = (ir.params(header).iter().position(|&param| param == counting.param), ir.undef(ty));
+            let (position, undefined) =
+                (ir.params(header).iter().position(|&param| param == counting.param), ir.undef(ty));
             for edge in [counting.entry, counting.back] {
                 let args = ir.edges[edge].args;
                 ir.lists[args][position.expect("it is a parameter of the header")] = undefined;
@@ -160,7 +175,9 @@ impl Induction {
             inst.args.swap(0, 1);
         }
         ir.fold(&inst).unwrap_or_else(|| {
-            if let (Op::Mul, Some(scale @ 1..)) = (inst.op, ir.as_const(inst.args[1]).filter(|scale| scale.count_ones() == 1)) {
+            if let (Op::Mul, Some(scale @ 1..)) =
+                (inst.op, ir.as_const(inst.args[1]).filter(|scale| scale.count_ones() == 1))
+            {
                 (inst.op, inst.args[1]) = (Op::Shl, ir.constant(inst.ty, scale.ilog2().into()));
             }
             let value = ir.insts.add(Inst { block, ..inst });
@@ -200,10 +217,18 @@ fn address(ir: &Function, flow: &Analyses, own: Loop, counting: &Counting, sum: 
     let [a, b, _] = Some(ir[sum]).filter(|inst| inst.op == Op::Add && sum != counting.next)?.args;
     let (base, scaled) = if is_invariant(ir, flow, own, a) { (a, b) } else { (b, a) };
     let (index, scale) = match ir[scaled] {
-        Inst { op: Op::Shl, args: [index, by, _], .. } => (index, 1 << ir.as_const(by).filter(|by| (0..32).contains(by))?),
+        Inst { op: Op::Shl, args: [index, by, _], .. } => {
+            (index, 1 << ir.as_const(by).filter(|by| (0..32).contains(by))?)
+        }
         Inst { op: Op::Mul, args: [index, by, _], .. } => (index, ir.as_const(by).filter(|&by| by != 0)?),
         _ => (scaled, 1),
     };
     let is_counted = index == counting.param || index == counting.next;
-    (is_counted && is_invariant(ir, flow, own, base)).then_some(Address { sum, base, scaled, scale, is_next: index == counting.next })
+    (is_counted && is_invariant(ir, flow, own, base)).then_some(Address {
+        sum,
+        base,
+        scaled,
+        scale,
+        is_next: index == counting.next,
+    })
 }

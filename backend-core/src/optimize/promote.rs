@@ -48,7 +48,8 @@ pub struct Promoter {
 
 impl Promoter {
     pub fn promote_locals(&mut self, cx: &mut Context, ir: &mut Function, flow: &Analyses) {
-        if ir.locals.is_empty() || ir.calls.iter().any(|call| call.flags.contains(crate::ir::CallFlags::RETURNS_TWICE)) {
+        if ir.locals.is_empty() || ir.calls.iter().any(|call| call.flags.contains(crate::ir::CallFlags::RETURNS_TWICE))
+        {
             return;
         }
         self.find_touches(ir, flow);
@@ -61,7 +62,10 @@ impl Promoter {
         for local in touches.chunk_by(|a, b| a.local == b.local) {
             let is_same = |a: &Touch, b: &Touch| (a.offset, a.ty) == (b.offset, b.ty);
             let is_apart = |pair: &[Touch]| pair[0].offset.saturating_add(pair[0].ty.bytes().into()) <= pair[1].offset;
-            if budget > 0 && local.windows(2).all(|pair| is_same(&pair[0], &pair[1]) || is_apart(pair)) && cx.apply(Counter::PromoteLocal) {
+            if budget > 0
+                && local.windows(2).all(|pair| is_same(&pair[0], &pair[1]) || is_apart(pair))
+                && cx.apply(Counter::PromoteLocal)
+            {
                 for field in local.chunk_by(is_same) {
                     self.promote_field(ir, flow, field);
                     budget = budget.saturating_sub(self.live.len());
@@ -103,7 +107,10 @@ impl Promoter {
                     self.touches.push(Touch { local: address.local(), offset: address.bits(), ty, position, value });
                 }
             }
-            ir.edges_of(block).iter().flat_map(|edge| &ir.lists[edge.args]).for_each(|&arg| escape(&mut self.escapes, arg));
+            ir.edges_of(block)
+                .iter()
+                .flat_map(|edge| &ir.lists[edge.args])
+                .for_each(|&arg| escape(&mut self.escapes, arg));
         }
         self.touches.retain(|touch| !self.escapes[touch.local]);
         self.touches.sort_unstable();

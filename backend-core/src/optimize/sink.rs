@@ -89,7 +89,8 @@ fn place_for(ir: &Function, flow: &Analyses, value: Value, needed: Block, is_bef
     if extends_load || (reads && is_before_write) {
         return None;
     }
-    let climb = std::iter::successors(Some(needed), |&block| Some(flow.dominators.parent(block)).filter(|&up| up != home));
+    let climb =
+        std::iter::successors(Some(needed), |&block| Some(flow.dominators.parent(block)).filter(|&up| up != home));
     climb.take(LONGEST_CLIMB).find(|&block| {
         let [edge] = flow.graph.predecessors(block) else { return false };
         let around = flow.loops.of(block);

@@ -16,7 +16,7 @@ pub struct Operand {
 #[derive(Clone, Debug)]
 pub enum OperandKind {
     Register(RegisterOperand),
-    Number(NumberType),
+    Number(Box<NumberType>),
     /// By the name of its fixup.
     Address(String),
     Any,
@@ -68,7 +68,7 @@ impl Operand {
             }
             None if spelling.text == "any" => OperandKind::Any,
             None if model.fixups.contains_key(&spelling.text) => OperandKind::Address(spelling.text),
-            None => OperandKind::Number(NumberType::new(model, &spelling, environment)?),
+            None => OperandKind::Number(NumberType::new(model, &spelling, environment)?.into()),
         };
         Ok(Operand { name: key.as_name()?.to_owned(), kind, place: value.place })
     }

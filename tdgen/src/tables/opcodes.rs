@@ -139,7 +139,7 @@ impl Writer<'_> {
                 quote!(OperandInfo::#kind { class: #class, names: #names })
             }
             OperandKind::Number(ty) => {
-                let name = self.numbers.entry(ty.name.clone()).or_insert_with(|| ty.clone()).ident();
+                let name = self.numbers.entry(ty.name.clone()).or_insert_with(|| (**ty).clone()).ident();
                 quote!(OperandInfo::Number(&#name))
             }
             OperandKind::Address(fixup) => {
