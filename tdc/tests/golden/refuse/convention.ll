@@ -1,0 +1,3 @@
+define swiftcc void @other() {
+  ret void
+}
