@@ -63,7 +63,7 @@ impl Legalizer<'_, '_> {
     pub(super) fn lower_store(&mut self, inst: &Inst) -> Result<()> {
         let ([value, address, _], how) = (inst.args, inst.access());
         let ty = self.ir.ty(value);
-        if ty.is_scalar_int() && ty.bits() % 8 != 0 {
+        if ty.is_scalar_int() && !ty.bits().is_multiple_of(8) {
             let whole = self.zext(Type::int(8 * ty.bytes()), value);
             self.store(how, whole, address);
             return Ok(());

@@ -14,7 +14,7 @@ use crate::stats::Counter;
 use smallvec::SmallVec;
 
 /// Each pointer takes a register.
-const MOST_POINTERS: usize = 3;
+const MOST_POINTERS: usize = 2;
 
 /// A parameter of a loop's header that grows by `step` on the loop's one back edge.
 #[derive(Clone, Copy)]
@@ -42,6 +42,8 @@ struct Address {
 #[derive(Default)]
 pub struct Induction {
     uses: IdVec<Value, u32>,
+    /// The loop holds a call, another loop, or an exit that is not its latch's.
+    may_leave_early: IdVec<Loop, bool>,
     /// Adds that feed an access, with their innermost loop.
     sums: Vec<(Loop, Value)>,
     /// What to put before a block's terminator, and after its parameters.
@@ -72,7 +74,18 @@ impl Induction {
     fn survey(&mut self, ir: &Function, flow: &Analyses) {
         self.uses.reset(ir.insts.len(), 0);
         self.sums.clear();
+        self.may_leave_early.reset(flow.loops.loops.len(), false);
+        for parent in flow.loops.loops.iter().map(|own| own.parent).filter(|parent| parent.is_some()) {
+            self.may_leave_early[parent] = true;
+        }
         for &block in &flow.graph.order {
+            let own = flow.loops.of(block);
+            if own.is_some() {
+                let mut targets = ir.edges_of(block).iter().map(|edge| edge.to);
+                let is_latch = targets.clone().any(|to| to == flow.loops.loops[own].header);
+                self.may_leave_early[own] |= (!is_latch && targets.any(|to| !flow.loops.contains(own, to)))
+                    || ir.body(block).iter().any(|&value| ir[value].op.has_call());
+            }
             for &value in ir.body(block) {
                 let inst = &ir[value];
                 ir.for_each_operand(inst, |operand| self.uses[operand] += 1);
@@ -122,9 +135,13 @@ impl Induction {
         let is_only_for_addresses = groups().all(|same| is_index(same[0]) || uses(same[0]) as usize == same.len())
             && uses(counting.param).saturating_add(uses(counting.next)) as usize
                 == index_uses + 2 + usize::from(test.is_some());
-        // A product that wraps could meet the bound early, but not one that addresses memory on every turn.
-        let always_runs = |own: &&Address| flow.dominators.dominates(ir[own.sum].block, latch);
-        let leader = addresses.iter().find(always_runs).filter(|_| is_only_for_addresses && addresses.len() <= 2);
+        // A bound whose address wraps round could be met early. An odd scale maps no two indices to one address; and in a
+        // loop with no other way out, a bound that far off would never be reached, if addresses are wide.
+        let runs_to_bound = !self.may_leave_early[own] && ty.bits() >= 64;
+        let is_faithful = |own: &&Address| {
+            test.is_none() || own.scale % 2 != 0 || (runs_to_bound && own.scale.unsigned_abs() <= 1 << 12)
+        };
+        let leader = addresses.iter().find(is_faithful).filter(|_| is_only_for_addresses);
         if addresses.len() > MOST_POINTERS || leader.is_none() || !cx.apply(Counter::StepPointer) {
             return;
         }

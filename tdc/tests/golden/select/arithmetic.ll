@@ -33,3 +33,8 @@ define i8 @narrow(i8 %a, i8 %b, i1 %c) nounwind {
   %sum = add i8 %down, %one
   ret i8 %sum
 }
+
+declare i32 @llvm.fshl.i32(i32, i32, i32)
+declare i32 @llvm.bswap.i32(i32)
+declare i32 @llvm.cttz.i32(i32, i1)
+declare i32 @llvm.smin.i32(i32, i32)

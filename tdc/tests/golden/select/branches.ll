@@ -3,7 +3,7 @@ define i32 @tests(i32 %a, i64 %b, double %x, i8 %c) nounwind {
   %is.zero = icmp eq i32 %a, 0
   br i1 %is.zero, label %out, label %bit
 bit:
-  %masked = and i64 %b, u0x10000000000
+  %masked = and i64 %b, 1099511627776
   %is.set = icmp ne i64 %masked, 0
   br i1 %is.set, label %sign, label %out
 sign:
@@ -26,3 +26,5 @@ choose:
 out:
   ret i32 %a
 }
+
+declare { i32, i1 } @llvm.sadd.with.overflow.i32(i32, i32)
