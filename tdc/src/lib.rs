@@ -21,7 +21,7 @@ use backend_core::{bail, machine};
 use std::time::Instant;
 
 /// The targets that come with tdc.
-pub const TARGETS: &[&Target] = &[&target_aarch64::TARGET];
+pub const TARGETS: &[&Target] = &[&target_aarch64::TARGET, &target_riscv64::TARGET];
 
 /// The systems whose objects are not ELF, by how that part of a triple starts.
 const FOREIGN_SYSTEMS: &[&str] = &[

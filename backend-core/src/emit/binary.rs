@@ -1,7 +1,7 @@
 //! Instructions as bytes.
 
 use super::unwind::{Rule, encode_rule};
-use super::walk::{Encoded, Mark, Part, Sink};
+use super::walk::{Encoded, Mark, Part, Reach, Sink};
 use super::{Code, Compiled, LocalUse, Name, Relocation};
 use crate::ids::{IdVec, Span};
 use crate::ir::{Linkage, Module};
@@ -17,8 +17,9 @@ struct Patch {
     encoding: &'static Encoding,
     operands: Span,
     position: u8,
-    /// The block whose branch it is; none if it has no far form.
-    branch: Block,
+    block: Block,
+    /// What the block needs if this does not reach.
+    fallback: Reach,
 }
 
 /// A call that may unwind.
@@ -55,12 +56,13 @@ impl Buffers {
         i64::from(self.offset(patch.to)) - i64::from(patch.offset)
     }
 
-    /// Makes each branch far that would not reach `margin` times its distance, and counts them.
-    pub fn relax(&self, margin: i64, is_far: &mut IdVec<Block, bool>) -> Result<u64> {
+    /// Lengthens each branch that would not reach `margin` times its distance, and counts them.
+    pub fn relax(&self, margin: i64, reaches: &mut IdVec<Block, Reach>) -> Result<u64> {
         let mut count = 0;
-        for patch in self.patches.iter().filter(|patch| patch.branch.is_some()) {
-            if !(patch.reaches)(self.distance(patch) * margin) {
-                count += u64::from(!std::mem::replace(&mut is_far[patch.branch], true));
+        for patch in &self.patches {
+            if patch.fallback > reaches[patch.block] && !(patch.reaches)(self.distance(patch) * margin) {
+                reaches[patch.block] = patch.fallback;
+                count += 1;
             }
         }
         if count == 0 {
@@ -129,12 +131,12 @@ impl<'a> Binary<'a> {
         inst: Inst,
         form: Encoded,
         offset: u32,
-        is_branch: bool,
+        fallback: Reach,
     ) -> Result<()> {
         let info = form.0;
         for (position, operand) in info.operands.iter().enumerate() {
             if let OperandInfo::Address(fixup) = operand {
-                self.refer(function, block, Field { offset, inst, form, position: position as u8, fixup }, is_branch)?;
+                self.refer(function, block, Field { offset, inst, form, position: position as u8, fixup }, fallback)?;
             }
         }
         if info.flags.intersects(self.site_flags) {
@@ -147,7 +149,7 @@ impl<'a> Binary<'a> {
 
     /// Notes what the operand at `position` refers to, for the instruction just encoded at `offset`.
     #[inline]
-    fn refer(&mut self, function: &Function, block: Block, field: Field, is_branch: bool) -> Result<()> {
+    fn refer(&mut self, function: &Function, block: Block, field: Field, fallback: Reach) -> Result<()> {
         let Field { offset, inst, form: (info, encoding), position, fixup } = field;
         let operands = &function.operands_of(inst)[..info.operands.len()];
         let operand = &operands[usize::from(position)];
@@ -165,7 +167,6 @@ impl<'a> Binary<'a> {
             _ => None,
         };
         if let (Some(to), Some(reaches)) = (mark, fixup.reaches) {
-            let branch = if is_branch { block } else { Block::NONE };
             self.buffers.patches.push(Patch {
                 offset,
                 to,
@@ -173,7 +174,8 @@ impl<'a> Binary<'a> {
                 encoding,
                 operands: inst.operands,
                 position,
-                branch,
+                block,
+                fallback,
             });
             return Ok(());
         }
@@ -200,7 +202,7 @@ impl<'a> Binary<'a> {
             let operands = Span::push(&mut self.code.operands, operands.iter().copied());
             self.code.local_uses.push(LocalUse { offset, opcode: inst.opcode, position, operands });
         } else {
-            self.code.relocations.push(Relocation { offset, kind: fixup.relocation, target, addend: operand.value });
+            self.code.relocations.push(Relocation { offset, fixup, target, addend: operand.value });
         }
         Ok(())
     }
@@ -268,12 +270,12 @@ impl Sink for Binary<'_> {
     }
 
     #[inline(always)]
-    fn inst(&mut self, function: &Function, block: Block, inst: Inst, form: Encoded, is_branch: bool) -> Result<()> {
+    fn inst(&mut self, function: &Function, block: Block, inst: Inst, form: Encoded, fallback: Reach) -> Result<()> {
         let (info, encoding) = form;
         let offset = self.offset();
         (encoding.encode)(encoding.bits, function.operands_of(inst), &mut self.code.bytes);
         if self.buffers.refers[inst.opcode.index()] | info.flags.intersects(self.site_flags) {
-            return self.note(function, block, inst, form, offset, is_branch);
+            return self.note(function, block, inst, form, offset, fallback);
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::Name;
 use crate::ids::Span;
 use crate::ir::SymbolId;
 use crate::machine::Operand;
-use crate::target::Opcode;
+use crate::target::{Fixup, Opcode};
 use crate::{Error, Result};
 
 /// The pools that the spans of a [`Compiled`] refer to. Offsets count from the start of their function.
@@ -53,7 +53,7 @@ pub struct Compiled {
 #[derive(Clone, Copy)]
 pub struct Relocation {
     pub offset: u32,
-    pub kind: u32,
+    pub fixup: &'static Fixup,
     pub target: Name,
     pub addend: i64,
 }

@@ -16,21 +16,20 @@ pub use code::{Code, Compiled, Literal, LocalUse, Relocation};
 pub use names::{Name, Text};
 pub use unwind::{DATA_FACTOR, Rule, encode_rule};
 
-use crate::ids::{IdVec, Span};
+use crate::ids::Span;
 use crate::ir::FunctionFlags;
-use crate::machine::{Block, Function};
+use crate::machine::Function;
 use crate::stats::Counter;
 use crate::{Context, Result};
 use binary::{Binary, Buffers};
 use text::{Assembly, Reserved};
 use unwind::Rows;
-use walk::Walk;
+use walk::{Branches, Walk};
 
 /// Keeps its buffers from one function to the next, and serves one target.
 #[derive(Default)]
 pub struct Emitter {
-    /// The blocks whose branch goes by way of a jump.
-    is_far: IdVec<Block, bool>,
+    branches: Branches,
     rows: Rows,
     buffers: Buffers,
     /// Made when text is first wanted.
@@ -45,7 +44,7 @@ impl Emitter {
             || flags.contains(FunctionFlags::UNWIND_TABLE)
             || !function.landing_pads.is_empty();
         self.rows.compute(cx.target, function);
-        self.is_far.reset(function.blocks.len(), false);
+        self.branches.reset(cx.target, function);
 
         let mut compiled = code.begin(function.symbol, unwinds);
         self.encode(cx, function, code, &compiled)?;
@@ -59,7 +58,7 @@ impl Emitter {
             let reserved = self.reserved.get_or_insert_with(|| Reserved::of(cx.target));
             let mut sink = Assembly::new(Text::new(cx.module, &mut code.text), reserved, function.symbol);
             sink.open(function, &compiled);
-            Walk::new(cx.target, &self.is_far, &self.rows, unwinds, &mut sink).run(function)?;
+            Walk::new(cx.target, &self.branches, &self.rows, unwinds, &mut sink).run(function)?;
             sink.close(&compiled);
         }
         cx.stats.add(Counter::CodeBytes, (code.bytes.len() - compiled.bytes.start as usize) as u64);
@@ -71,12 +70,12 @@ impl Emitter {
     fn encode(&mut self, cx: &mut Context, function: &mut Function, code: &mut Code, start: &Compiled) -> Result<()> {
         for round in 0u32.. {
             let mut sink = Binary::new(cx, function, code, start, &mut self.buffers);
-            Walk::new(cx.target, &self.is_far, &self.rows, start.unwinds, &mut sink).run(function)?;
+            Walk::new(cx.target, &self.branches, &self.rows, start.unwinds, &mut sink).run(function)?;
             if sink.resolve(function) {
                 break;
             }
             let margin = 1 << round.saturating_sub(1).min(16);
-            cx.stats.add(Counter::RelaxedBranches, self.buffers.relax(margin, &mut self.is_far)?);
+            cx.stats.add(Counter::RelaxedBranches, self.buffers.relax(margin, &mut self.branches.reaches)?);
             code.rewind(start);
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::binary::name_of;
 use super::unwind::Rule;
-use super::walk::{Encoded, Mark, Part, Sink};
+use super::walk::{Encoded, Mark, Part, Reach, Sink};
 use super::{Compiled, INDIRECT_POINTER, Name, RELATIVE_POINTER, Text};
 use crate::ir::{Linkage, Module, SymbolId};
 use crate::machine::{Block, Function, Inst, Kind, Operand};
@@ -124,7 +124,7 @@ impl Sink for Assembly<'_> {
         self.place(mark).put(":\n");
     }
 
-    fn inst(&mut self, function: &Function, block: Block, inst: Inst, form: Encoded, _: bool) -> Result<()> {
+    fn inst(&mut self, function: &Function, block: Block, inst: Inst, form: Encoded, _: Reach) -> Result<()> {
         let (info, encoding) = form;
         let operands = function.operands_of(inst);
         for (operand, info) in operands.iter().zip(info.operands) {

@@ -3,7 +3,7 @@
 use super::unwind::{Rows, Rule};
 use crate::ids::{IdVec, Span};
 use crate::machine::{Block, Function, Inst, Kind, Operand, Operands};
-use crate::target::{Encoding, Form, Opcode, OpcodeFlags, OpcodeInfo, Sequence, Target};
+use crate::target::{Encoding, Fixup, Form, Opcode, OpcodeFlags, OpcodeInfo, OperandInfo, Sequence, Target};
 use crate::{Result, bail};
 
 /// A place in a function's code.
@@ -40,10 +40,55 @@ impl Mark {
     }
 }
 
+/// How far the branch and the jumps that end a block must reach.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// Short forms may do.
+    #[default]
+    Short,
+    Plain,
+    /// The branch goes by way of a jump.
+    Far,
+    /// That is a far jump.
+    Farthest,
+}
+
+#[derive(Default)]
+pub struct Branches {
+    pub reaches: IdVec<Block, Reach>,
+    /// A guess at the bytes that each block spans, so that few short forms have to be taken back.
+    guesses: IdVec<Block, Span>,
+}
+
+impl Branches {
+    pub fn reset(&mut self, target: &Target, function: &Function) {
+        self.reaches.reset(function.blocks.len(), Reach::Short);
+        self.guesses.reset(function.blocks.len(), Span::default());
+        function.layout.iter().fold(0u32, |start, &block| {
+            let bytes =
+                (function.blocks[block].body.len() as u32).wrapping_mul(2 * target.object.instruction_alignment);
+            self.guesses[block] = Span { start, end: start.wrapping_add(bytes) };
+            self.guesses[block].end
+        });
+    }
+
+    /// Whether the `short` form of an instruction that leaves `block` is worth a try.
+    fn may_reach(&self, function: &Function, block: Block, short: &OpcodeInfo, operands: &[Operand]) -> bool {
+        let reaches = |(info, operand): (&OperandInfo, &Operand)| match info {
+            OperandInfo::Address(Fixup { reaches: Some(reaches), .. }) if operand.id != SKIP => {
+                let to = self.guesses[Mark::of(function, block, operand).block].start;
+                self.reaches[block] == Reach::Short && reaches(i64::from(to) - i64::from(self.guesses[block].end))
+            }
+            _ => true,
+        };
+        short.operands.iter().zip(operands).all(reaches)
+    }
+}
+
 pub trait Sink {
     fn mark(&mut self, mark: Mark);
-    /// `is_branch` says that it has a far form to fall back on.
-    fn inst(&mut self, function: &Function, block: Block, inst: Inst, form: Encoded, is_branch: bool) -> Result<()>;
+    /// `fallback` is what the block needs if the instruction does not reach.
+    fn inst(&mut self, function: &Function, block: Block, inst: Inst, form: Encoded, fallback: Reach) -> Result<()>;
     /// The jump table that an instruction named since this was last asked.
     fn take_table(&mut self) -> Option<u32>;
     fn table(&mut self, block: Block, entries: impl Iterator<Item = Block>);
@@ -56,7 +101,7 @@ pub type Encoded = (&'static OpcodeInfo, &'static Encoding);
 
 pub struct Walk<'a, S> {
     target: &'a Target,
-    is_far: &'a IdVec<Block, bool>,
+    branches: &'a Branches,
     rows: &'a Rows,
     unwinds: bool,
     sink: &'a mut S,
@@ -67,14 +112,8 @@ pub struct Walk<'a, S> {
 }
 
 impl<'a, S: Sink> Walk<'a, S> {
-    pub fn new(
-        target: &'a Target,
-        is_far: &'a IdVec<Block, bool>,
-        rows: &'a Rows,
-        unwinds: bool,
-        sink: &'a mut S,
-    ) -> Self {
-        Walk { target, is_far, rows, unwinds, sink, row: rows.at_start[Block::ENTRY], is_open_ended: true }
+    pub fn new(target: &'a Target, branches: &'a Branches, rows: &'a Rows, unwinds: bool, sink: &'a mut S) -> Self {
+        Walk { target, branches, rows, unwinds, sink, row: rows.at_start[Block::ENTRY], is_open_ended: true }
     }
 
     pub fn run(mut self, function: &mut Function) -> Result<()> {
@@ -88,7 +127,7 @@ impl<'a, S: Sink> Walk<'a, S> {
             }
             let (&last, body) = function.body(block).split_last().expect("a block has a terminator");
             for &inst in body {
-                self.inst(function, block, inst, false)?;
+                self.inst(function, block, inst, Reach::Short)?;
             }
             let next = function.layout.get(position + 1).copied().unwrap_or(Block::NONE);
             self.terminator(function, block, last, next)?;
@@ -99,17 +138,26 @@ impl<'a, S: Sink> Walk<'a, S> {
             }
         }
         if self.is_open_ended {
-            self.sequence(function, block, self.target.sequences.nop, &[], false)?;
+            self.sequence(function, block, self.target.sequences.nop, &[], Reach::Short)?;
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn inst(&mut self, function: &Function, block: Block, inst: Inst, is_branch: bool) -> Result<()> {
-        let info = self.target.opcode(inst.opcode);
+    fn inst(&mut self, function: &Function, block: Block, mut inst: Inst, mut fallback: Reach) -> Result<()> {
+        let mut info = self.target.opcode(inst.opcode);
+        if let Some(shorten) = info.shorten {
+            let operands = function.operands_of(inst);
+            let opcode = shorten(operands, function.features);
+            if let Some(short) = self.target.opcodes.get(opcode.index())
+                && (fallback == Reach::Short || self.branches.may_reach(function, block, short, operands))
+            {
+                (inst.opcode, info, fallback) = (opcode, short, fallback.min(Reach::Plain));
+            }
+        }
         let Form::Encoded(encoding) = &info.form else { return self.generic(function, inst) };
         self.is_open_ended = info.flags & (OpcodeFlags::CALLS | OpcodeFlags::RETURNS) == OpcodeFlags::CALLS;
-        self.sink.inst(function, block, inst, (info, encoding), is_branch)
+        self.sink.inst(function, block, inst, (info, encoding), fallback)
     }
 
     #[inline(never)]
@@ -140,7 +188,7 @@ impl<'a, S: Sink> Walk<'a, S> {
             opcode if self.target.opcode(opcode).flags.contains(OpcodeFlags::BRANCHES) => {
                 self.branch(function, block, inst, next)
             }
-            _ => self.inst(function, block, inst, false),
+            _ => self.inst(function, block, inst, Reach::Short),
         }
     }
 
@@ -149,7 +197,7 @@ impl<'a, S: Sink> Walk<'a, S> {
         let inverse = self.target.opcode(inst.opcode).inverse;
         // When neither block comes next, the likelier edge gets the branch and the other pays for the jump.
         let prefers_second = first.to == next || (second.to != next && second.probability > first.probability);
-        if self.is_far[block] {
+        if self.branches.reaches[block] >= Reach::Far {
             let (jumped, skipped) = if inverse.is_some() && !prefers_second { (0, 1) } else { (1, 0) };
             self.redirected(function, block, inst, inverse.filter(|_| skipped == 1), SKIP)?;
             self.go(function, block, jumped, Block::NONE)?;
@@ -159,7 +207,7 @@ impl<'a, S: Sink> Walk<'a, S> {
             self.redirected(function, block, inst, inverse, 1)?;
             self.go(function, block, 0, next)
         } else {
-            self.inst(function, block, inst, true)?;
+            self.inst(function, block, inst, Reach::Far)?;
             self.go(function, block, 1, next)
         }
     }
@@ -176,10 +224,10 @@ impl<'a, S: Sink> Walk<'a, S> {
         let mut operands = Operands::from_slice(function.operands_of(inst));
         operands.iter_mut().filter(|operand| operand.kind == Kind::Edge).for_each(|operand| operand.id = edge);
         match inverse {
-            Some(inverse) => self.sequence(function, block, inverse, &operands, true),
+            Some(inverse) => self.sequence(function, block, inverse, &operands, Reach::Far),
             None => {
                 let operands = Span::push(&mut function.operands, operands);
-                self.inst(function, block, Inst { operands, ..inst }, true)
+                self.inst(function, block, Inst { operands, ..inst }, Reach::Far)
             }
         }
     }
@@ -189,7 +237,14 @@ impl<'a, S: Sink> Walk<'a, S> {
         if function.edges_of(block)[edge as usize].to == next {
             return Ok(());
         }
-        self.sequence(function, block, self.target.sequences.jump, &[Operand::edge(edge)], false)
+        let (sequences, target) = (&self.target.sequences, &[Operand::edge(edge)]);
+        match sequences.far_jump.filter(|_| function.frame.reserved.contains(self.target.frame.scratch)) {
+            Some(far) if self.branches.reaches[block] == Reach::Farthest => {
+                self.sequence(function, block, far, target, Reach::Farthest)
+            }
+            Some(_) => self.sequence(function, block, sequences.jump, target, Reach::Farthest),
+            None => self.sequence(function, block, sequences.jump, target, Reach::Plain),
+        }
     }
 
     fn sequence(
@@ -198,14 +253,14 @@ impl<'a, S: Sink> Walk<'a, S> {
         block: Block,
         sequence: Sequence,
         operands: &[Operand],
-        is_branch: bool,
+        fallback: Reach,
     ) -> Result<()> {
         let start = function.insts.len();
         if !sequence(function, operands) {
             bail!("the target's description refuses one of its own branches");
         }
         for index in start..function.insts.len() {
-            self.inst(function, block, function.insts[index], is_branch)?;
+            self.inst(function, block, function.insts[index], fallback)?;
         }
         function.insts.truncate(start);
         Ok(())

@@ -58,7 +58,10 @@ pub fn check(attributes: &crate::ir::Attributes) -> Result<()> {
     Ok(())
 }
 
-/// Decides whether the function has a frame pointer and a base pointer, and reserves them.
+/// A function of more instructions than this may, with its spills, outgrow the megabyte that the shortest jumps reach.
+const LONG_FUNCTION: usize = 1 << 14;
+
+/// Decides whether the function has a frame pointer, a base pointer and a register for far jumps, and reserves them.
 pub fn plan(cx: &Context, function: &mut Function) {
     let (shape, frame) = (&cx.target.frame, &mut function.frame);
     let asked = cx.module.attributes_of(function.symbol).map_or(FunctionFlags::empty(), |own| own.flags);
@@ -76,6 +79,9 @@ pub fn plan(cx: &Context, function: &mut Function) {
     // A leaf without a record of its own must leave its caller's in the register, for profilers.
     if keeps_chain || frame.flags.contains(FrameFlags::FRAME_POINTER) {
         frame.reserved.insert(shape.frame_pointer);
+    }
+    if cx.target.sequences.far_jump.is_some() && function.insts.len() > LONG_FUNCTION {
+        frame.reserved.insert(shape.scratch);
     }
     if is_realigned && frame.flags.contains(FrameFlags::DYNAMIC) {
         frame.flags |= FrameFlags::BASE_POINTER;

@@ -46,9 +46,8 @@ fn replace(operands: &mut [Operand], replacements: &IdVec<VReg, VReg>) {
 
 /// It computes one register from its operands, and could do so anywhere.
 fn is_pure(info: &OpcodeInfo, operands: &[Operand]) -> bool {
-    let allowed = OpcodeFlags::REMATERIALIZES | OpcodeFlags::COMMUTES | OpcodeFlags::KEEPS_CLEAR;
     let [result, inputs @ ..] = operands else { return false };
-    allowed.contains(info.flags)
+    info.is_pure()
         && info.reads | info.writes == 0
         && (result.kind == Kind::Def && result.flags.is_empty())
         && inputs.iter().all(|input| input.kind != Kind::Def && input.flags.is_empty())

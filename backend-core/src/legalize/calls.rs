@@ -162,9 +162,9 @@ impl Legalizer<'_, '_> {
         let (mut parameters, mut leaves) = (SmallVec::<[Argument; 8]>::new(), Leaves::new());
         for part in &parts {
             if part.passing.register.is_some() {
-                let value = self.ir.new_param(Block::ENTRY, part.ty);
+                let value = self.ir.new_param(Block::ENTRY, self.carrier(part));
                 parameters.push(Argument { value, passing: part.passing });
-                leaves.push(value);
+                leaves.push(self.carried_as(part.ty, value));
                 continue;
             }
             let address = self.incoming(part.offset, part.bytes())?;
@@ -201,14 +201,26 @@ impl Legalizer<'_, '_> {
         }
         self.ir.result_types.clear();
         self.ir.result_types.extend(parts.iter().map(|part| part.ty));
-        self.ir.calls[call].arguments = self.list_in_registers(&parts, &leaves);
+        self.ir.calls[call].arguments = self.list_in_registers(&parts, &mut leaves);
         self.ir.append(value);
         self.ir.set_edges([]);
         Ok(())
     }
 
-    fn list_in_registers(&mut self, parts: &[Part], leaves: &[Value]) -> Span {
-        let all = parts.iter().zip(leaves).map(|(part, &value)| Argument { value, passing: part.passing });
+    /// The type that `part` has in its register: a float in a register of another bank is its bits.
+    fn carrier(&self, part: &Part) -> Type {
+        let (target, register) = (self.cx.target, part.passing.register);
+        let is_astray = || target.unit(register).bank != target.class((target.selection.class_of)(part.ty)).bank;
+        if part.ty.is_float() && register.is_some() && is_astray() { part.ty.as_int() } else { part.ty }
+    }
+
+    fn carried_as(&mut self, ty: Type, value: Value) -> Value {
+        if self.ir.ty(value) == ty { value } else { self.bitcast(ty, value) }
+    }
+
+    fn list_in_registers(&mut self, parts: &[Part], leaves: &mut [Value]) -> Span {
+        parts.iter().zip(&mut *leaves).for_each(|(part, leaf)| *leaf = self.carried_as(self.carrier(part), *leaf));
+        let all = parts.iter().zip(&*leaves).map(|(part, &value)| Argument { value, passing: part.passing });
         Span::push(&mut self.ir.arguments, all.filter(|argument| argument.passing.register.is_some()))
     }
 
@@ -240,7 +252,7 @@ impl Legalizer<'_, '_> {
         if stack_bytes > 0 {
             self.store_arguments(&parts, &leaves, stack_bytes, is_tail)?;
         }
-        self.ir.calls[id].arguments = self.list_in_registers(&parts, &leaves);
+        self.ir.calls[id].arguments = self.list_in_registers(&parts, &mut leaves);
         if is_tail {
             self.ir.calls[id].results = Span::default();
             self.ir[value].op = Op::TailCall;
@@ -250,14 +262,15 @@ impl Legalizer<'_, '_> {
             return Ok(());
         }
         let in_registers = results.iter().filter(|_| memory.is_none());
-        let mut received: Leaves = in_registers.map(|part| self.ir.new_result(id, part.ty)).collect();
-        self.ir.calls[id].results = self.list_in_registers(&results, &received);
+        let mut received: Leaves = in_registers.map(|part| self.ir.new_result(id, self.carrier(part))).collect();
+        self.ir.calls[id].results = self.list_in_registers(&results, &mut received);
         self.ir.append(value);
         let returned = (self.ir[value].op == Op::Invoke).then(|| self.open_invoke_edges()).transpose()?;
         if let Some(address) = memory {
             received
                 .extend(results.iter().map(|part| self.load_at(part.ty, Access::aligned(16), address, part.offset)));
         }
+        results.iter().zip(&mut received).for_each(|(part, leaf)| *leaf = self.carried_as(part.ty, *leaf));
         self.receive(call.results, &received);
         if returned.is_some() {
             let edge = self.lowered_edge(0, &[]);

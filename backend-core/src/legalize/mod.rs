@@ -170,6 +170,10 @@ impl Legalizer<'_, '_> {
             Op::VaCopy => return self.lower_va_copy(inst.args[0], inst.args[1]),
             Op::Copy => Some(inst.args[0]),
             Op::Load => self.lower_load(&inst),
+            Op::TlsAddress if self.has_native(Op::TlsIndex, inst.ty, inst.ty) => {
+                let index = self.tls_index(inst.ty, inst.args[0]);
+                Some(self.call_runtime("__tls_get_addr", &[index.into()], inst.ty)?)
+            }
             Op::Alloca => Some(self.lower_alloca(&inst)),
             Op::FrameAddress | Op::ReturnAddress => Some(self.walk_frames(&inst)),
             Op::AtomicLoad | Op::AtomicStore | Op::AtomicRmw | Op::Cmpxchg => self.lower_atomic(&inst)?,

@@ -56,8 +56,13 @@ impl Placer {
         let mut placer = Placer::default();
         for group in parts.chunk_by_mut(|_, next| next.passing.flags.contains(PassingFlags::CONTINUES)) {
             let traits = group[0].traits();
-            let rule = rules.iter().find(|rule| (rule.when)(&traits)).filter(|_| !group[0].is_by_value());
-            let in_registers = rule.map_or(0, |rule| placer.take_registers(rule, group));
+            let (is_by_value, mut in_registers) = (group[0].is_by_value(), 0);
+            for rule in rules.iter().filter(|rule| !is_by_value && (rule.when)(&traits)) {
+                in_registers += placer.take_registers(rule, &mut group[in_registers..]);
+                if !rule.overflows || in_registers == group.len() {
+                    break;
+                }
+            }
             placer.take_stack(convention.stack_slot.into(), &mut group[in_registers..]);
         }
         placer

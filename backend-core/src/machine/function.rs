@@ -52,6 +52,19 @@ pub struct Edge {
     pub probability: f32,
 }
 
+/// What is known of the top of a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UpperBits {
+    /// It is zero from this bit up.
+    pub clear: u8,
+    /// From this bit up it holds copies of the bit below.
+    pub signed: u8,
+}
+
+impl UpperBits {
+    pub const UNKNOWN: UpperBits = UpperBits { clear: u8::MAX, signed: u8::MAX };
+}
+
 /// Read-only data that code loads.
 #[derive(Clone, Copy, Debug)]
 pub struct Constant {
@@ -75,6 +88,8 @@ pub struct Function {
     pub operands: Vec<Operand>,
     pub edges: Vec<Edge>,
     pub vregs: IdVec<VReg, ClassId>,
+    /// What the convention promises of some values that the function receives. The optimizer may do without.
+    pub received: Vec<(VReg, UpperBits)>,
     pub frame: Frame,
     pub clobbers: Vec<Clobbers>,
     pub runtime: Vec<&'static str>,
@@ -103,6 +118,7 @@ impl Function {
         self.operands.clear();
         self.edges.clear();
         self.vregs.clear();
+        self.received.clear();
         self.frame.slots.clear();
         self.frame.flags = FrameFlags::empty();
         self.frame.reserved = RegSet::EMPTY;

@@ -7,7 +7,7 @@ use crate::emit::{LocalUse, Name, Relocation};
 use crate::ids::IdVec;
 use crate::ir::{ComdatId, Linkage, Module, Symbol, SymbolId, SymbolKind, Visibility};
 use crate::machine::{Operand, Operands};
-use crate::target::{Form, OperandInfo};
+use crate::target::{Fixup, Form, OperandInfo};
 use crate::{Error, Result, bail};
 use object::elf::{self, SymbolBind, SymbolInfo, SymbolType};
 use object::write::elf::{Rel, Sym};
@@ -30,6 +30,8 @@ pub struct Symbols<'a> {
     of_section: IdVec<SectionId, Entry>,
     of_place: HashMap<Place, Entry>,
     of_runtime: Vec<(&'static str, Entry)>,
+    /// The name of every symbol that a partner refers to, in `strings`.
+    partner_name: Option<u32>,
 }
 
 pub fn file_name(module: &Module) -> &[u8] {
@@ -59,6 +61,7 @@ impl<'a> Symbols<'a> {
             of_section: sections.all.iter().map(|_| Entry::NONE).collect(),
             of_place: HashMap::new(),
             of_runtime: Vec::new(),
+            partner_name: None,
             image,
         };
         if !module.source_name.is_empty() {
@@ -83,8 +86,8 @@ impl<'a> Symbols<'a> {
                 while let Some(local) = local_uses.next_if(|local| local.offset < limit) {
                     symbols.local_use(start, local, &code.operands[local.operands], &mut encoded)?;
                 }
-                let Some(&Relocation { offset, kind, target, addend }) = relocation else { break };
-                symbols.relocate(start.plus(offset.into()), kind, target, addend)?;
+                let Some(&Relocation { offset, fixup, target, addend }) = relocation else { break };
+                symbols.relocate_code(start.plus(offset.into()), fixup, target, addend)?;
             }
         }
         for (place, field) in std::mem::take(&mut symbols.image.fields) {
@@ -223,6 +226,18 @@ impl<'a> Symbols<'a> {
         Ok(r_addend)
     }
 
+    fn relocate_code(&mut self, at: Place, fixup: &Fixup, name: Name, addend: i64) -> Result<()> {
+        self.relocate(at, fixup.relocation, name, addend)?;
+        if let Some(partner) = fixup.partner {
+            let first = self.add(b"", elf::STB_LOCAL, elf::STT_NOTYPE, Some(at));
+            self.partner_name = self.partner_name.or_else(|| Some(self.add_string(b".Lpair")));
+            self.entries[first].st_name = self.partner_name.unwrap_or_default();
+            let (r_offset, r_type) = (at.offset + u64::from(partner.offset), elf::RelocationType(partner.relocation));
+            self.relocations[at.section].push(Rel { r_offset, r_sym: first.0, r_type, r_addend: 0 });
+        }
+        Ok(())
+    }
+
     fn section(&mut self, section: SectionId) -> Entry {
         if self.of_section[section].is_none() {
             let start = Place { section, offset: 0 };
@@ -268,7 +283,7 @@ impl<'a> Symbols<'a> {
                 return Ok(());
             }
         }
-        self.relocate(at, fixup.relocation, name, addend).map(drop)
+        self.relocate_code(at, fixup, name, addend)
     }
 
     fn overwrite(&mut self, at: Place, bytes: &[u8]) {

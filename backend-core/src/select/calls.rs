@@ -2,8 +2,8 @@
 
 use super::Selector;
 use crate::ids::Span;
-use crate::ir::{self, CallFlags, Op};
-use crate::machine::{FrameFlags, InstFlags, Kind, Operand, Operands};
+use crate::ir::{self, CallFlags, Op, PassingFlags};
+use crate::machine::{FrameFlags, InstFlags, Kind, Operand, Operands, UpperBits, VReg};
 use crate::target::Opcode;
 use crate::{Error, Result};
 
@@ -19,7 +19,24 @@ impl Selector<'_> {
             let vreg = self.states[argument.value].vreg;
             if vreg.is_some() {
                 self.out.extend_last(Operand::defining(vreg).fixed(argument.passing.register));
+                if self.view.is_optimizing() {
+                    self.note_extension(argument, vreg);
+                }
             }
+        }
+    }
+
+    /// An extension tells something only where it fills the register.
+    fn note_extension(&mut self, argument: &ir::Argument, vreg: VReg) {
+        let (ty, flags) = (self.view.ty(argument.value), argument.passing.flags);
+        let register_bits = 8 * self.target.class(self.out.vregs[vreg]).bytes;
+        if !ty.is_scalar_int() || self.target.conventions.iter().any(|own| own.extend_to < register_bits) {
+            return;
+        }
+        if flags.contains(PassingFlags::SIGN_EXTEND) {
+            self.out.received.push((vreg, UpperBits { signed: ty.bits() as u8, ..UpperBits::UNKNOWN }));
+        } else if flags.contains(PassingFlags::ZERO_EXTEND) {
+            self.out.received.push((vreg, UpperBits { clear: ty.bits() as u8, ..UpperBits::UNKNOWN }));
         }
     }
 

@@ -17,7 +17,7 @@ use crate::graph::Graph;
 use crate::ids::{IdVec, Span};
 use crate::ir::{self, Block, Op, SymbolKind, Value};
 use crate::machine::{self, BlockData, Edge, FrameFlags, InstFlags, Operand, Operands, SlotData, VReg};
-use crate::target::{Opcode, Target};
+use crate::target::{Opcode, OpcodeFlags, Target};
 use crate::{Context, Error, Result};
 use uses::State;
 
@@ -173,8 +173,10 @@ impl Selector<'_> {
             Op::Zext | Op::And if self.view.is_optimizing() => return self.mark_mask(inst, first),
             _ => false,
         };
-        if is_ordered && let Some(access) = self.out.insts.last_mut() {
-            access.flags |= InstFlags::ORDERED;
+        if is_ordered {
+            let accesses = OpcodeFlags::LOADS | OpcodeFlags::STORES;
+            let is_access = |inst: &&mut machine::Inst| self.target.opcode(inst.opcode).flags.intersects(accesses);
+            self.out.insts[first..].iter_mut().filter(is_access).for_each(|inst| inst.flags |= InstFlags::ORDERED);
         }
     }
 

@@ -57,6 +57,8 @@ pub struct Placement {
     pub keep_together: bool,
     /// A wide integer starts at an even position of `registers`.
     pub even_pairs: bool,
+    /// What finds no register here tries the next placement that accepts it.
+    pub overflows: bool,
 }
 
 /// What a placement may ask of a value.

@@ -115,6 +115,8 @@ pub struct Sequences {
     pub align_down: Sequence,
     /// `(target)`
     pub jump: Sequence,
+    /// `(target)`, where `jump` does not reach across every function. It may overwrite the frame's `scratch`.
+    pub far_jump: Option<Sequence>,
     /// `(callee)`, a symbol or a register. The last instruction is the call.
     pub call: Sequence,
     /// `(callee)`, likewise.

@@ -28,8 +28,16 @@ bitflags::bitflags! {
         const COMMUTES = 1 << 8;
         /// It must not run where the program would not have run it.
         const TRAPS = 1 << 9;
-        /// Upper bits that are zero in all of its uses, of which there are at most two, are zero in its result.
+        /// Upper bits that are zero in both of the two operands after its result are zero in that.
         const KEEPS_CLEAR = 1 << 10;
+        /// So are those that are zero in either.
+        const ONLY_CLEARS = 1 << 11;
+        /// Upper bits that copy the sign in both of those operands do so in its result.
+        const KEEPS_SIGN = 1 << 12;
+        /// All that it does is to clear the bits of its one use from `clears_above` up.
+        const ZERO_EXTENDS = 1 << 13;
+        /// All that it does is to copy the sign over the bits of its one use from `extends_above` up.
+        const SIGN_EXTENDS = 1 << 14;
     }
 }
 
@@ -53,6 +61,11 @@ pub struct OpcodeInfo {
     pub folds: &'static [(u8, Opcode)],
     /// Given its operands, the bit from which its first definition's whole register is zero.
     pub clears_above: Option<fn(&[Operand]) -> i64>,
+    /// The same for the bit from which it holds only copies of the bit below.
+    pub extends_above: Option<fn(&[Operand]) -> i64>,
+    /// Given its operands and the features, an opcode that does the same in fewer bytes, or none. If that has an edge,
+    /// the emitter still has to see that it reaches.
+    pub shorten: Option<fn(&[Operand], u64) -> Opcode>,
     /// For a plain access, `(value, base, offset)`.
     pub merges: Option<&'static Merges>,
     /// 1 if it is `(to, from, number)` and adds to an address, -1 if it subtracts; otherwise 0.
@@ -143,6 +156,15 @@ pub struct Fixup {
     /// A directive that assembly text needs, with the symbol, on the line before the instruction, for a relocation that
     /// only marks it.
     pub directive: &'static str,
+    pub partner: Option<Partner>,
+}
+
+/// A second relocation within the same opcode, which names not the symbol but the place of the first. Only RISC-V has
+/// such pairs: the others' halves of an address do not depend on each other.
+#[derive(Clone, Copy)]
+pub struct Partner {
+    pub relocation: u32,
+    pub offset: u32,
 }
 
 macro_rules! generic_opcodes {
@@ -218,9 +240,18 @@ impl OpcodeInfo {
         alternative: Opcode::NONE,
         folds: &[],
         clears_above: None,
+        extends_above: None,
+        shorten: None,
         merges: None,
         steps: 0,
     };
+
+    /// Whether its flags say nothing but how its result follows from its operands.
+    #[inline]
+    pub fn is_pure(&self) -> bool {
+        use OpcodeFlags as F;
+        !self.flags.intersects(F::LOADS | F::STORES | F::HAS_EFFECT | F::CALLS | F::ENDS | F::TRAPS)
+    }
 
     /// Whether it may be dropped when nothing reads the registers that it defines.
     #[inline]

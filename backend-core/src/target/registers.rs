@@ -55,6 +55,8 @@ pub struct Class {
     pub vetoes_joins: bool,
     /// The class of another bank where a spilled value is cheaper to keep than in memory.
     pub spills_to: ClassId,
+    /// A register outside the class that reads as zero, or none.
+    pub zero: Reg,
     /// `(to, from)`, for each class that `from` may be in; its own comes first.
     pub copies: &'static [(ClassId, Sequence)],
     /// `(a, b)`: exchanges two registers, with no third.

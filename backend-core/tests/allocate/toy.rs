@@ -8,6 +8,7 @@ const NO_CODE: Sequence = |_, _| false;
 pub fn class(name: &str, bank: u8, width: u8, unit_bytes: u32, members: impl IntoIterator<Item = u16>) -> Class {
     let order: &[Reg] = members.into_iter().map(Reg).collect::<Vec<_>>().leak();
     Class {
+        zero: Reg::NONE,
         name: name.to_owned().leak(),
         bank: BankId(bank),
         width,
@@ -68,6 +69,7 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
             dwarf_return_address: 0,
         },
         sequences: Sequences {
+            far_jump: None,
             add_offset: NO_CODE,
             add_registers: NO_CODE,
             constant: NO_CODE,

@@ -29,7 +29,7 @@ const STEP: OperandInfo = OperandInfo::Number(&NumberType {
     ..ANY
 });
 const FIXUP: Fixup =
-    Fixup { name: "far", reaches: Some(|_| true), relocation: 1, prefix: "", suffix: "", directive: "" };
+    Fixup { name: "far", reaches: Some(|_| true), relocation: 1, prefix: "", suffix: "", directive: "", partner: None };
 const FAR: OperandInfo = OperandInfo::Address(&FIXUP);
 const NEAR: OperandInfo = OperandInfo::Address(&Fixup { reaches: Some(|distance| distance.abs() < 200), ..FIXUP });
 
@@ -105,6 +105,7 @@ fn class(style: Style) -> Class {
     let paired = |sequence: Sequence| (style == Style::Pairs).then_some(sequence);
     let pushed = |sequence: Sequence| (style != Style::Plain).then_some(sequence);
     Class {
+        zero: Reg::NONE,
         name: "word",
         bank: BankId(0),
         width: 1,
@@ -171,6 +172,7 @@ pub fn target(style: Style) -> Target {
             dwarf_return_address: LINK.0,
         },
         sequences: Sequences {
+            far_jump: None,
             add_offset: sequence!(Step),
             add_registers: sequence!(Add),
             constant: sequence!(Constant),

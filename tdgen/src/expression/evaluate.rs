@@ -104,6 +104,11 @@ const BINARY: &[(&str, &str, Binary)] = &[
 /// The most turns that `find`, `count` and `all` may take.
 const LOOP_LIMIT: i64 = 1024;
 
+pub fn is_built_in(name: &str) -> bool {
+    let functions = UNARY.iter().map(|row| row.0).chain(BINARY.iter().map(|row| row.0));
+    functions.chain(["bits_of", "find", "count", "all"]).any(|own| own == name)
+}
+
 /// Applies an operator or a built-in function of two numbers.
 pub fn binary(op: &str, a: &Val, b: &Val) -> Option<Val> {
     let (left, right) = (a.rust(), b.rust());

@@ -4,7 +4,7 @@ mod builtins;
 mod evaluate;
 mod scope;
 
-pub use evaluate::{Language, Pure, Val, binary};
+pub use evaluate::{Language, Pure, Val, binary, is_built_in};
 pub use scope::{Definition, Definitions, Environment, Scope};
 
 use crate::mistake::{Place, Result};
@@ -95,7 +95,12 @@ impl Expr {
         let all = |exprs: &[Expr]| exprs.iter().map(|expr| expr.substitute(replacement)).collect();
         let call = |call: &Call| Call { args: all(&call.args), ..call.clone() };
         let kind = match &self.kind {
-            Kind::Name(name, _) => return replacement(name).unwrap_or_else(|| self.clone()),
+            Kind::Name(name, types) => match replacement(name) {
+                Some(Expr { kind: Kind::Name(other, own), place }) if own.is_empty() => {
+                    return Expr { kind: Kind::Name(other, types.clone()), place };
+                }
+                other => return other.unwrap_or_else(|| self.clone()),
+            },
             Kind::Int(_) | Kind::Bool(_) | Kind::Anything => self.kind.clone(),
             Kind::Call(own) => Kind::Call(call(own)),
             Kind::Method(receiver, own) => Kind::Method(one(receiver), call(own)),

@@ -44,7 +44,15 @@ pub struct Model<'a> {
 pub struct TargetOperation {
     /// For each parameter, whether it is a value rather than a number.
     pub takes_value: Vec<bool>,
-    pub gives_number: bool,
+    pub gives: Gives,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Gives {
+    Nothing,
+    Number,
+    /// Of this class.
+    Register(usize),
 }
 
 /// One variant of a named list of ways to emit something, once registers are assigned.
@@ -113,7 +121,7 @@ impl<'a> Model<'a> {
             model.fixups.extend(fixup.map(|fixup| (key.text.clone(), fixup)));
         }
         for Entry { key, value } in section("operations") {
-            let operation = mistakes.note(key.as_name().and_then(|_| read_operation(value)));
+            let operation = mistakes.note(key.as_name().and_then(|_| read_operation(value, &model.registers)));
             model.operations.extend(operation.map(|operation| (key.text.clone(), operation)));
         }
         for entry in section("sequences") {
@@ -124,6 +132,9 @@ impl<'a> Model<'a> {
         let pseudos = section("pseudos").into_iter().map(|pseudo| opcodes::of_pseudo(&model, pseudo, mistakes));
         let opcodes: Vec<_> = formats.chain(pseudos).filter_map(|opcodes| mistakes.note(opcodes)).flatten().collect();
         opcodes.into_iter().for_each(|opcode| model.add_opcode(opcode, mistakes));
+        let short = section("formats").into_iter().map(|format| opcodes::of_short_format(&model, format, mistakes));
+        let short: Vec<_> = short.filter_map(|opcodes| mistakes.note(opcodes)).flatten().collect();
+        short.into_iter().for_each(|opcode| model.add_opcode(opcode, mistakes));
         mistakes.is_empty().then_some(model)
     }
 
@@ -163,6 +174,10 @@ impl<'a> Model<'a> {
     }
 
     fn add_opcode(&mut self, opcode: Opcode, mistakes: &Mistakes) {
+        if crate::expression::is_built_in(&opcode.name) || self.definitions.functions.contains_key(&opcode.name) {
+            let mistake = opcode.place.mistake(format_args!("`{}` is the name of a function", opcode.name));
+            return mistakes.add(mistake.help("rename the opcode, and spell it in its `syntax`"));
+        }
         let namesakes = self.by_name.entry(opcode.name.clone()).or_default();
         if namesakes.iter().any(|&other| self.opcodes[other].full_name() == opcode.full_name()) {
             let mistake = opcode.place.mistake(format_args!("there is already an opcode `{}`", opcode.full_name()));
@@ -220,8 +235,8 @@ fn read_variants(list: &Node) -> Result<Vec<Environment>> {
     list.list()?.iter().map(read).collect()
 }
 
-/// Reads `(a: value, n: number) -> number`.
-fn read_operation(signature: &Node) -> Result<TargetOperation> {
+/// Reads `(a: value, n: number) -> number`. The result may also be a type, for a register, or be left out.
+fn read_operation(signature: &Node, registers: &Registers) -> Result<TargetOperation> {
     let word = signature.word()?;
     let malformed = || word.place.mistake("expected a signature such as `(a: value, n: number) -> number`");
     let (parameters, result) =
@@ -230,10 +245,11 @@ fn read_operation(signature: &Node) -> Result<TargetOperation> {
         Some((_, kind)) if ["value", "number"].contains(&kind.trim()) => Ok(kind.trim() == "value"),
         _ => Err(malformed()),
     });
-    let gives_number = match result.trim() {
-        "" => false,
-        "-> number" => true,
+    let gives = match result.split_whitespace().collect::<Vec<_>>()[..] {
+        [] => Gives::Nothing,
+        ["->", "number"] => Gives::Number,
+        ["->", ty] => Gives::Register(registers.need_holder(Type::parse(&word.part(ty))?, word.place)?.0),
         _ => return Err(malformed()),
     };
-    Ok(TargetOperation { takes_value: takes_value.collect::<Result<_>>()?, gives_number })
+    Ok(TargetOperation { takes_value: takes_value.collect::<Result<_>>()?, gives })
 }

@@ -29,12 +29,17 @@ pub struct Fixup {
     pub prefix: String,
     pub suffix: String,
     pub directive: String,
+    /// A second relocation, and its offset in the instruction.
+    pub partner: Option<(u32, u32)>,
 }
 
 impl Fixup {
     pub fn new(model: &Model, key: &Word, fixup: &Node) -> Result<Fixup> {
         key.as_name()?;
-        fixup.only("relocation distance prefix suffix directive")?;
+        fixup.only("relocation distance prefix suffix directive partner")?;
+        let partner = |table: &Node| {
+            Ok((table.only("relocation offset")?.need("relocation")?.int()?, table.need("offset")?.int()?))
+        };
         let distance = fixup.word_at("distance")?.map(|ty| NumberType::new(model, &ty, &Environment::default()));
         Ok(Fixup {
             relocation: fixup.need("relocation")?.int()?,
@@ -42,6 +47,7 @@ impl Fixup {
             prefix: fixup.text_or("prefix", "")?,
             suffix: fixup.text_or("suffix", "")?,
             directive: fixup.text_or("directive", "")?,
+            partner: fixup.get("partner").map(partner).transpose()?,
         })
     }
 }

@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use std::rc::Rc;
 
 /// What a format says for all of its rows, unless a row says otherwise.
-const SHARED_KEYS: &str =
-    "for only needs operands syntax requires does inverse effects reads writes clears_above merges priority";
+const SHARED_KEYS: &str = "for only needs operands syntax requires does inverse effects reads writes clears_above extends_above merges priority \
+     shortens when";
 
 #[derive(Clone)]
 pub struct Opcode {
@@ -25,6 +25,9 @@ pub struct Opcode {
     pub requires: Option<Expr>,
     pub inverse: Option<Expr>,
     pub clears_above: Option<Expr>,
+    pub extends_above: Option<Expr>,
+    /// The opcode that it is a shorter encoding of, and the condition on their operands.
+    pub shortens: Option<(usize, Option<Expr>)>,
     pub effects: Vec<Word>,
     /// For a plain access, the opcodes that it may merge into.
     pub merges: Option<Node>,
@@ -76,6 +79,19 @@ impl Opcode {
         position.filter(|&position| self.operands[position].is_def())
     }
 
+    /// Takes the operands of `long`, with its own in place of their namesakes.
+    fn inherit(&mut self, long: &Opcode) -> Result<()> {
+        for own in std::mem::replace(&mut self.operands, long.operands.clone()) {
+            let unknown = || own.place.unknown("operand", &own.name, long.operands.iter().map(|other| &other.name));
+            let (position, other) = long.operand(&own.name).ok_or_else(unknown)?;
+            if own.register().is_some() || std::mem::discriminant(&own.kind) != std::mem::discriminant(&other.kind) {
+                return Err(own.place.mistake("a short form can only narrow a number or an address"));
+            }
+            self.operands[position] = own;
+        }
+        Ok(())
+    }
+
     fn check_operands(&self) -> Result<()> {
         for (position, operand) in self.operands.iter().enumerate() {
             let next = self.operands.get(position + 1).map(|next| &next.kind);
@@ -93,7 +109,16 @@ impl Opcode {
     }
 }
 
-pub fn of_format(model: &Model, Entry { value: format, .. }: &Entry, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
+pub fn of_format(model: &Model, format: &Entry, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
+    of_rows(model, &format.value, false, mistakes)
+}
+
+/// The rows that say what they `shorten`. They are read once the model has all other opcodes.
+pub fn of_short_format(model: &Model, format: &Entry, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
+    of_rows(model, &format.value, true, mistakes)
+}
+
+fn of_rows(model: &Model, format: &Node, are_short: bool, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
     format.only(&format!("{SHARED_KEYS} bits suffix patterns opcodes rows"))?;
     let fields = read_fields(&format.need("bits")?.word()?)?;
     let rows = match format.word_at("rows")? {
@@ -116,7 +141,8 @@ pub fn of_format(model: &Model, Entry { value: format, .. }: &Entry, mistakes: &
         let body = Body::Encoded { fields: fields.clone(), syntax };
         Row { name: full, row, format, settings, body, patterns: patterns.clone() }.opcodes(model)
     };
-    Ok(rows.iter().filter_map(|row| mistakes.note(read(row))).flatten().collect())
+    let rows = rows.iter().filter(|row| row.get("shortens").or(format.get("shortens")).is_some() == are_short);
+    Ok(rows.filter_map(|row| mistakes.note(read(row))).flatten().collect())
 }
 
 pub fn of_pseudo(model: &Model, Entry { key, value: row }: &Entry, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
@@ -204,6 +230,20 @@ impl Row<'_> {
         self.get(key).map(read).transpose()
     }
 
+    /// Each with the opcode that it shortens, if any.
+    fn variants(&self, model: &Model) -> Result<Vec<(Environment, Option<usize>)>> {
+        let Some(name) = self.get("shortens").map(Node::word).transpose()? else {
+            if let Some(when) = self.get("when") {
+                let mistake = when.place.mistake("only an opcode that `shortens` another has a `when`");
+                return Err(mistake.help("use `requires`, or `.when(..)` in its `does`"));
+            }
+            return Ok(model.variants(&self.words("for")?)?.into_iter().map(|variant| (variant, None)).collect());
+        };
+        let unknown = || name.place.unknown("opcode", &name.text, model.opcode_names());
+        let long = model.opcodes_named(&name.text).ok_or_else(unknown)?;
+        Ok(long.map(|(number, variant)| (variant.clone(), Some(number))).collect())
+    }
+
     fn opcodes(&self, model: &Model) -> Result<Vec<Opcode>> {
         let declared = [self.format.section("operands")?, self.row.section("operands")?].concat();
         let mut declared: IndexMap<_, _> = declared.into_iter().map(|entry| (&entry.key.text, entry)).collect();
@@ -218,6 +258,8 @@ impl Row<'_> {
             requires: self.expr("requires")?,
             inverse: self.expr("inverse")?,
             clears_above: self.expr("clears_above")?,
+            extends_above: self.expr("extends_above")?,
+            shortens: None,
             effects: self.words("effects")?,
             merges: self.get("merges").cloned(),
             needs: Model::mask(&self.words("needs")?, &model.features, "feature")?,
@@ -228,7 +270,7 @@ impl Row<'_> {
         };
         let only = self.expr("only")?;
         let mut opcodes = Vec::new();
-        for variant in model.variants(&self.words("for")?)? {
+        for (variant, long) in self.variants(model)? {
             let environment = variant.join(&self.settings);
             let exists = only.as_ref().map(|only| Pure::new(&model.definitions, &environment).condition(only));
             if matches!(exists.transpose()?, Some(Val::Truth(false))) {
@@ -237,7 +279,11 @@ impl Row<'_> {
             let operands = declared.values().map(|entry| Operand::new(model, entry, &environment));
             let mut operands = operands.collect::<Result<Vec<_>>>()?;
             operands.sort_by_key(|operand| !operand.is_def());
-            let opcode = Opcode { environment, operands, ..template.clone() };
+            let mut opcode = Opcode { environment, operands, ..template.clone() };
+            if let Some(long) = long {
+                opcode.inherit(&model.opcodes[long])?;
+                opcode.shortens = Some((long, self.expr("when")?));
+            }
             opcode.check_operands()?;
             opcodes.push(opcode);
         }

@@ -5,7 +5,7 @@ use super::mentions;
 use crate::expression::{Call, Environment, Expr, Kind, Language, Pure, Scope, Val, binary};
 use crate::ir::Type;
 use crate::mistake::{Place, Result};
-use crate::model::{Model, Opcode, Operand, OperandKind, RegisterOperand, Role, choose_variant};
+use crate::model::{Gives, Model, Opcode, Operand, OperandKind, RegisterOperand, Role, choose_variant};
 use crate::tables::opcode_constant;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
@@ -318,7 +318,11 @@ impl<'a> Emitter<'a> {
                 args.map(|(arg, &is_value)| if is_value { self.value(arg) } else { Ok(self.number(arg)?.rust()) });
             let (args, function) = (args.collect::<Result<Vec<_>>>()?, format_ident!("operation_{name}"));
             let result = self.act(quote!(#function(cx, #(#args),*)));
-            return Ok(Some(if operation.gives_number { Val::Number(result) } else { Val::Nothing }));
+            return Ok(Some(match operation.gives {
+                Gives::Nothing => Val::Nothing,
+                Gives::Number => Val::Number(result),
+                Gives::Register(class) => Val::Operand(result, Some(class)),
+            }));
         }
         if self.model.opcodes_named(name).is_some() {
             return self.instruction(self.find_opcode(call)?, call, None).map(Some);

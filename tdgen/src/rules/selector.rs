@@ -7,7 +7,7 @@ use super::tree::{Aspect, Branch, Path, Test, tree, with_operands};
 use crate::expression::{Call, Definition, Environment, Expr, Kind, Language, Val};
 use crate::ir::Type;
 use crate::mistake::{Mistakes, Place, Result};
-use crate::model::{Model, Opcode, OperandKind};
+use crate::model::{Gives, Model, Opcode, OperandKind};
 use crate::source::Node;
 use indexmap::IndexMap;
 use proc_macro2::TokenStream;
@@ -131,10 +131,19 @@ impl Gatherer<'_> {
             }
         };
         let operation = if let Shape::Target(name, _) = &pattern.shape { Some(name.clone()) } else { None };
-        let gives_number = operation.as_ref().is_some_and(|name| self.model.operations[name].gives_number);
-        let is_free = value.rust().to_string() == "v0" && emitter.emits_nothing() && !emitter.may_fail && !is_nested;
+        let gives = operation.as_ref().map(|name| self.model.operations[name].gives);
+        let is_free = operation.is_none()
+            && value.rust().to_string() == "v0"
+            && emitter.emits_nothing()
+            && !emitter.may_fail
+            && !is_nested;
         let returned = match (value, result) {
-            (value, _) if gives_number => emitter.as_number(value, place)?.rust(),
+            (value, _) if gives == Some(Gives::Number) => emitter.as_number(value, place)?.rust(),
+            (value, _) if matches!(gives, Some(Gives::Register(_))) => match value {
+                Val::Value(value, _) => quote!(cx.register(#value)),
+                Val::Operand(register, _) => register,
+                _ => return Err(place.mistake("what this rule emits gives no register")),
+            },
             (_, None) if operation.is_some() => quote!(),
             (Val::Value(value, _), Some(_)) => quote!(cx.forward(result, #value)),
             (Val::Operand(register, _), Some(_)) => quote!(cx.finish(result, #register)),
@@ -235,7 +244,11 @@ fn write(model: &Model, rules: &[Rule]) -> TokenStream {
             let path = Path::default().child(index);
             if is_value { quote!(#path: Value) } else { quote!(#path: i64) }
         });
-        let (result, nothing) = if operation.gives_number { (quote!(-> i64), quote!(0)) } else { Default::default() };
+        let (result, nothing) = match operation.gives {
+            Gives::Nothing => Default::default(),
+            Gives::Number => (quote!(-> i64), quote!(0)),
+            Gives::Register(_) => (quote!(-> Operand), quote!(Operand::number(0))),
+        };
         let function = format_ident!("operation_{name}");
         quote!(fn #function(cx: &mut Selector, #(#parameters),*) #result { #body cx.no_rule(#name); #nothing })
     });

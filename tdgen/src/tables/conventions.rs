@@ -80,7 +80,7 @@ fn clobbers(model: &Model, saved: &[(usize, usize)]) -> TokenStream {
 }
 
 fn placement(model: &Model, rule: &Node) -> Result<TokenStream> {
-    rule.only("when registers keep_together even_pairs")?;
+    rule.only("when registers keep_together even_pairs overflows")?;
     let list = rule.need("registers")?;
     let units = model.registers.list(list)?;
     let is_allocated = |unit: &usize| model.registers.classes.values().any(|class| class.order.contains(unit));
@@ -89,9 +89,14 @@ fn placement(model: &Model, rule: &Node) -> Result<TokenStream> {
     }
     let (when, registers) = (traits(&Expr::parse(&rule.need("when")?.word()?)?)?, reg_list(&units));
     let (keep_together, even_pairs) = (rule.flag("keep_together")?, rule.flag("even_pairs")?);
-    Ok(
-        quote!(Placement { when: |it| #when, registers: #registers, keep_together: #keep_together, even_pairs: #even_pairs }),
-    )
+    let overflows = rule.flag("overflows")?;
+    Ok(quote!(Placement {
+        when: |it| #when,
+        registers: #registers,
+        keep_together: #keep_together,
+        even_pairs: #even_pairs,
+        overflows: #overflows,
+    }))
 }
 
 /// A condition on a value's traits and its `bits`.

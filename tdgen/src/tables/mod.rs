@@ -145,7 +145,9 @@ fn required_sequences(model: &Model) -> Result<TokenStream> {
             (format_ident!("{name}"), model.sequences.iter().find(is_it).ok_or_else(missing)?.function());
         Ok(quote!(#name: #function,))
     };
-    REQUIRED_SEQUENCES.iter().map(field).collect()
+    let far_jump = model.sequences.iter().find(|own| own.name == "far_jump").map(|own| own.function());
+    let far_jump = optional(far_jump.map(|function| quote!(#function)));
+    REQUIRED_SEQUENCES.iter().map(field).chain([Ok(quote!(far_jump: #far_jump,))]).collect()
 }
 
 fn optional(code: Option<TokenStream>) -> TokenStream {

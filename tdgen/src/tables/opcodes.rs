@@ -94,6 +94,7 @@ impl Writer<'_> {
         let inverse = opcode.inverse.as_ref().map(|way| self.sequence("invert", opcode, std::slice::from_ref(way)));
         let (inverse, clears_above) = (optional(inverse), optional(self.clears_above(opcode)?));
         let alternative = self.alternative(number).map_or(quote!(Opcode::NONE), |other| quote!(#other));
+        let (extends_above, shorten) = (optional(self.extends_above(opcode)?), optional(self.shorten(number)?));
         let (merges, steps) = (optional(self.merges(opcode)?), self.steps(number));
         Ok(quote!(OpcodeInfo {
             name: #name,
@@ -105,6 +106,8 @@ impl Writer<'_> {
             inverse: #inverse,
             alternative: #alternative,
             clears_above: #clears_above,
+            extends_above: #extends_above,
+            shorten: #shorten,
             merges: #merges,
             steps: #steps,
             ..OpcodeInfo::BLANK
@@ -113,7 +116,7 @@ impl Writer<'_> {
 
     /// The name of the function with this signature and body.
     fn share(&mut self, stem: &str, function: TokenStream) -> TokenStream {
-        let entry = self.shared.entry(function.to_string());
+        let entry = self.shared.entry(format!("{stem}{function}"));
         let name = format_ident!("{stem}_{}", entry.index());
         entry.or_insert_with(|| quote!(fn #name #function));
         quote!(#name)
@@ -153,6 +156,9 @@ impl Writer<'_> {
     /// What `effects` says, and what follows from `does` and the operands.
     fn flags(&self, number: usize) -> Result<IndexSet<&'static str>> {
         let opcode = &self.model.opcodes[number];
+        if let Some((long, _)) = opcode.shortens {
+            return self.flags(long);
+        }
         let mut flags = IndexSet::new();
         for word in &opcode.effects {
             let unknown = || word.place.unknown("effect", &word.text, EFFECTS.iter().map(|(name, _)| name));
@@ -183,11 +189,7 @@ impl Writer<'_> {
         if matches!(operations[..], [op] if op.commutes) && uses == 2 && opcode.inputs().len() == 2 {
             flags.insert("COMMUTES");
         }
-        let joins = |op: &Operation| ["and", "or", "xor", "select", "udiv"].contains(&op.name.as_str());
-        let has_number = opcode.inputs().iter().any(|operand| operand.register().is_none());
-        if matches!(operations[..], [op] if joins(op) && (op.name == "select" || !has_number)) && uses == 2 {
-            flags.insert("KEEPS_CLEAR");
-        }
+        flags.extend(self.upper_bit_flags(number));
         Ok(flags)
     }
 
@@ -202,6 +204,65 @@ impl Writer<'_> {
         Ok(least
             .map(|bits| bits.rust())
             .map(|bits| self.share("clears", quote!((operands: &[Operand]) -> i64 { #bits }))))
+    }
+
+    fn extends_above(&mut self, opcode: &Opcode) -> Result<Option<TokenStream>> {
+        let Some(bits) = &opcode.extends_above else { return Ok(None) };
+        let bits = operand_scope(self.model, opcode).number(bits)?.rust();
+        Ok(Some(self.share("extends", quote!((operands: &[Operand]) -> i64 { #bits }))))
+    }
+
+    /// The flags that say what the upper bits of its result owe to those of its inputs.
+    fn upper_bit_flags(&self, number: usize) -> Vec<&'static str> {
+        let opcode = &self.model.opcodes[number];
+        let Some(Pattern { shape: Shape::Op(op, args), .. }) = &self.meanings[number] else { return Vec::new() };
+        let values = &args[usize::from(op.name == "select")..];
+        let is_input = |arg: &Pattern| {
+            let mut inputs = opcode.inputs().iter().take(values.len());
+            matches!(arg.shape, Shape::Any) && inputs.any(|input| arg.names.contains(&input.name))
+        };
+        let view =
+            opcode.operands.first().and_then(Operand::register).map(|first| &self.model.registers.views[first.view]);
+        let is_whole = view.is_some_and(|view| view.clears_above.is_none());
+        let mut flags = match op.name.as_str() {
+            _ if !values.iter().all(is_input) => return Vec::new(),
+            "zext" if opcode.clears_above.is_some() => return vec!["ZERO_EXTENDS"],
+            "sext" if opcode.extends_above.is_some() => return vec!["SIGN_EXTENDS"],
+            _ if opcode.extends_above.is_some() => return Vec::new(),
+            "udiv" => return vec!["KEEPS_CLEAR"],
+            "and" => vec!["KEEPS_CLEAR", "ONLY_CLEARS"],
+            "or" | "xor" | "select" => vec!["KEEPS_CLEAR"],
+            _ => return Vec::new(),
+        };
+        flags.extend(is_whole.then_some("KEEPS_SIGN"));
+        flags
+    }
+
+    /// The function that picks the first of its short forms that the operands allow.
+    fn shorten(&mut self, number: usize) -> Result<Option<TokenStream>> {
+        let (model, mut tries) = (self.model, TokenStream::new());
+        for short in &model.opcodes {
+            let Some((_, when)) = short.shortens.as_ref().filter(|(long, _)| *long == number) else { continue };
+            let (mut scope, needs) = (operand_scope(model, short), short.needs);
+            let mut applies = when.as_ref().map_or(Ok(Val::Truth(true)), |when| scope.condition(when))?;
+            for (index, (own, long)) in short.operands.iter().zip(&model.opcodes[number].operands).enumerate() {
+                applies = applies.and(match (&own.kind, &long.kind) {
+                    (OperandKind::Number(own), OperandKind::Number(long)) if own.name != long.name => {
+                        own.fits(model, &Val::Number(quote!(operands[#index].value)))?
+                    }
+                    (OperandKind::Address(own), OperandKind::Address(long)) if own != long => {
+                        Val::Bool(quote!(operands[#index].kind == Kind::Edge))
+                    }
+                    _ => Val::Truth(true),
+                });
+            }
+            let (applies, constant) = (applies.rust(), opcode_constant(short));
+            tries.extend(quote!(if features & #needs == #needs && #applies { return #constant; }));
+        }
+        let count = model.opcodes[number].operands.len();
+        let body = quote!(let operands = &operands[..#count]; #tries Opcode::NONE);
+        Ok((!tries.is_empty())
+            .then(|| self.share("shorten", quote!((operands: &[Operand], features: u64) -> Opcode { #body }))))
     }
 
     /// Only an access with a `base` merges, and only into the forms that have a variant for its type.
@@ -275,13 +336,16 @@ fn number_type(model: &Model, ty: &NumberType) -> Result<TokenStream> {
 }
 
 fn fixup(model: &Model, name: &str) -> Result<TokenStream> {
-    let crate::model::Fixup { relocation, distance, prefix, suffix, directive } = &model.fixups[name];
+    let crate::model::Fixup { relocation, distance, prefix, suffix, directive, partner } = &model.fixups[name];
+    let partner =
+        optional(partner.map(|(relocation, offset)| quote!(Partner { relocation: #relocation, offset: #offset })));
     let reaches = distance.as_ref().map(|ty| ty.fits(model, &Val::Number(quote!(n)))).transpose()?;
     let (constant, reaches) =
         (format_ident!("FIXUP_{name}"), optional(reaches.map(|fits| fits.rust()).map(|fits| quote!(|n| #fits))));
     Ok(quote! {
         static #constant: Fixup = Fixup {
             name: #name, reaches: #reaches, relocation: #relocation, prefix: #prefix, suffix: #suffix, directive: #directive,
+            partner: #partner,
         };
     })
 }

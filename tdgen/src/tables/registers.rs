@@ -78,6 +78,7 @@ fn class(model: &Model, number: usize) -> Result<TokenStream> {
     });
     let spills_to = class.spills_to.as_ref().map(|other| registers.class(other)).transpose()?;
     let spills_to = spills_to.map_or(quote!(ClassId::NONE), class_id);
+    let zero = class.zero.map_or(quote!(Reg::NONE), reg);
     let (order, own, bank) = (reg_list(&class.order), class_id(number), registers.bank_of(number) as u8);
     let (bytes, holds) = (ty.bits().div_ceil(8).next_power_of_two(), class.holds.iter().map(|(ty, _)| ty));
     let (width, vetoes_joins, alignment) = (class.width, class.vetoes_joins, bytes.min(16));
@@ -92,6 +93,7 @@ fn class(model: &Model, number: usize) -> Result<TokenStream> {
         holds: &[#(#holds),*],
         vetoes_joins: #vetoes_joins,
         spills_to: #spills_to,
+        zero: #zero,
         copies: &[(#own, #copy), #(#copies),*],
         store: #store,
         load: #load,
