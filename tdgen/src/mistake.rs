@@ -63,6 +63,16 @@ impl Mistake {
     pub fn help(self, help: impl Display) -> Mistake {
         Mistake { help: Some(help.to_string()), ..self }
     }
+
+    /// The message, with the line that it is about.
+    pub fn render(&self, sources: &Sources) -> String {
+        let (path, text) = &sources.files[self.place.file];
+        let mark = AnnotationKind::Primary
+            .span(text.floor_char_boundary(self.place.start)..text.ceil_char_boundary(self.place.end));
+        let snippet = Snippet::source(text).path(path).annotation(mark);
+        let help = self.help.iter().map(|help| Level::HELP.message(help));
+        Renderer::plain().render(&[Level::ERROR.primary_title(&self.message).element(snippet).elements(help)])
+    }
 }
 
 /// Gathers mistakes, so that one run reports them all.
@@ -111,13 +121,6 @@ impl Mistakes {
     }
 
     pub fn report(&self, sources: &Sources) -> String {
-        let render = |mistake: &Mistake| {
-            let (path, text) = &sources.files[mistake.place.file];
-            let mark = AnnotationKind::Primary.span(mistake.place.start..mistake.place.end);
-            let snippet = Snippet::source(text).path(path).annotation(mark);
-            let help = mistake.help.iter().map(|help| Level::HELP.message(help));
-            Renderer::plain().render(&[Level::ERROR.primary_title(&mistake.message).element(snippet).elements(help)])
-        };
-        self.all().iter().map(render).collect::<Vec<_>>().join("\n\n")
+        self.all().iter().map(|mistake| mistake.render(sources)).collect::<Vec<_>>().join("\n\n")
     }
 }

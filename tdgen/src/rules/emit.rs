@@ -2,6 +2,7 @@
 //! instruction is emitted.
 
 use super::mentions;
+use super::outline::OperationCall;
 use crate::expression::{Call, Environment, Expr, Kind, Language, Pure, Scope, Val, binary};
 use crate::ir::Type;
 use crate::mistake::{Place, Result};
@@ -47,6 +48,8 @@ pub struct Emitter<'a> {
     pub may_fail: bool,
     /// The types whose constants the code uses.
     pub types: BTreeSet<Type>,
+    pub calls: Vec<OperationCall>,
+    pub opcodes: Vec<usize>,
     names: usize,
 }
 
@@ -68,7 +71,19 @@ fn is_late(value: &Val) -> bool {
 impl<'a> Emitter<'a> {
     pub fn new(model: &'a Model<'a>, environment: &Environment, stage: Stage) -> Self {
         let (scope, types) = (Scope::new(&model.definitions, environment), BTreeSet::new());
-        Emitter { model, scope, stage, tests: quote!(), actions: quote!(), may_fail: false, types, names: 0 }
+        let (calls, opcodes) = Default::default();
+        Emitter {
+            model,
+            scope,
+            stage,
+            calls,
+            opcodes,
+            tests: quote!(),
+            actions: quote!(),
+            may_fail: false,
+            types,
+            names: 0,
+        }
     }
 
     /// The tests alone, then `success`.
@@ -176,6 +191,7 @@ impl<'a> Emitter<'a> {
     pub fn instruction(&mut self, number: usize, call: &Call, result: Option<Type>) -> Result<Val> {
         let opcode = &self.model.opcodes[number];
         let inputs = self.inputs(opcode, call)?;
+        self.opcodes.push(number);
         let (mut defs, mut given) = (Vec::new(), Val::Nothing);
         for operand in opcode.operands.iter().filter(|operand| operand.is_def()) {
             let register = operand.register().expect("a definition is a register");
@@ -317,6 +333,9 @@ impl<'a> Emitter<'a> {
             let args =
                 args.map(|(arg, &is_value)| if is_value { self.value(arg) } else { Ok(self.number(arg)?.rust()) });
             let (args, function) = (args.collect::<Result<Vec<_>>>()?, format_ident!("operation_{name}"));
+            let passed = |arg: &Expr| OperationCall::argument(self.scope.variable(arg.as_name().ok()?)?);
+            let passed = call.args.iter().map(passed).collect();
+            self.calls.push(OperationCall { name: name.to_owned(), place: call.place, args: passed });
             let result = self.act(quote!(#function(cx, #(#args),*)));
             return Ok(Some(match operation.gives {
                 Gives::Nothing => Val::Nothing,

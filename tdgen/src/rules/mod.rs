@@ -1,5 +1,6 @@
 //! Rules: patterns over the IR, what they emit, and the decision trees that choose between them.
 
+pub mod outline;
 pub mod selector;
 pub mod sequence;
 pub mod shared;

@@ -2,6 +2,7 @@
 
 use super::emit::{Emitter, Stage};
 use super::matcher::Matcher;
+use super::outline::{Outline, Tree};
 use super::pattern::{Alternative, Expander, Pattern, Shape};
 use super::tree::{Aspect, Branch, Path, Test, tree, with_operands};
 use crate::expression::{Call, Definition, Environment, Expr, Kind, Language, Val};
@@ -9,7 +10,7 @@ use crate::ir::Type;
 use crate::mistake::{Mistakes, Place, Result};
 use crate::model::{Gives, Model, Opcode, OperandKind};
 use crate::source::Node;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use std::cmp::Reverse;
@@ -29,6 +30,7 @@ struct Rule {
     rank: (i64, usize),
     /// Where it is written, unless it is only the commuted form of what is.
     written: Option<Place>,
+    outline: Outline,
 }
 
 /// Where some rules come from.
@@ -51,11 +53,23 @@ struct Gatherer<'a> {
     mistakes: &'a Mistakes,
     rules: Vec<Rule>,
     types: BTreeSet<Type>,
+    /// The code of each mark.
+    marks: IndexSet<String>,
 }
 
 /// The functions `select`, `is_native` and `is_free`, and the types that they name.
 pub fn selector(model: &Model, mistakes: &Mistakes) -> (TokenStream, BTreeSet<Type>) {
-    let mut gatherer = Gatherer { model, mistakes, rules: Vec::new(), types: BTreeSet::new() };
+    let (rules, types) = gather(model, mistakes);
+    (write(model, &rules), types)
+}
+
+/// Every rule, in the order that they are tried.
+pub fn outlines(model: &Model, mistakes: &Mistakes) -> Vec<Outline> {
+    gather(model, mistakes).0.into_iter().map(|rule| rule.outline).collect()
+}
+
+fn gather(model: &Model, mistakes: &Mistakes) -> (Vec<Rule>, BTreeSet<Type>) {
+    let mut gatherer = Gatherer { model, mistakes, rules: Vec::new(), types: BTreeSet::new(), marks: IndexSet::new() };
     for (number, opcode) in model.opcodes.iter().enumerate() {
         if let Some(pattern) = &opcode.does {
             let (action, priority) = (Action::Opcode(number), opcode.priority);
@@ -71,7 +85,7 @@ pub fn selector(model: &Model, mistakes: &Mistakes) -> (TokenStream, BTreeSet<Ty
     let Gatherer { mut rules, types, .. } = gatherer;
     rules.sort_by_key(|rule| Reverse((rule.rank, rule.may_fail)));
     drop_shadowed(&mut rules, mistakes);
-    (write(model, &rules), types)
+    (rules, types)
 }
 
 impl Gatherer<'_> {
@@ -102,7 +116,11 @@ impl Gatherer<'_> {
                 for (form, pattern) in alternative.pattern.commutations().into_iter().enumerate() {
                     let rule = self.compile(source, &Alternative { pattern, ..alternative.clone() }, environment);
                     let rule = self.mistakes.note_variant(source.pattern.place, index, rule);
-                    self.rules.extend(rule.map(|rule| Rule { written: rule.written.filter(|_| form == 0), ..rule }));
+                    self.rules.extend(rule.map(|rule| Rule {
+                        written: rule.written.filter(|_| form == 0),
+                        outline: Outline { alternative: index, ..rule.outline },
+                        ..rule
+                    }));
                 }
             }
         }
@@ -151,11 +169,26 @@ impl Gatherer<'_> {
             (_, None) => quote!(true),
         };
         self.types.append(&mut emitter.types);
+        let (mark, _) = self.marks.insert_full(emitter.code(returned.clone()).to_string());
+        let outline = Outline {
+            place,
+            alternative: 0,
+            mark,
+            tree: Tree::new(pattern, &Path::default(), &tests),
+            calls: std::mem::take(&mut emitter.calls),
+            opcodes: std::mem::take(&mut emitter.opcodes),
+            is_meaning: matches!(source.action, Action::Opcode(_)),
+            settings: alternative.settings.clone(),
+            conditions: alternative.conditions.clone(),
+            may_fail: emitter.may_fail,
+            is_free,
+        };
         Ok(Rule {
+            outline,
             probe: (!is_nested && operation.is_none()).then(|| emitter.tests_then(quote!(return true;))),
             operation,
             tests,
-            code: emitter.code(returned),
+            code: emitter.code(quote!({ #[cfg(test)] fire(#mark); #returned })),
             may_fail: emitter.may_fail,
             is_free,
             rank: (source.priority, size),
@@ -261,5 +294,13 @@ fn write(model: &Model, rules: &[Rule]) -> TokenStream {
         fn is_free(cx: &View, v: Value) -> bool { #free false }
         #(#functions)*
         #(#operations)*
+
+        #[cfg(test)]
+        thread_local!(static FIRED: std::cell::RefCell<Vec<usize>> = Default::default());
+        #[cfg(test)]
+        fn fire(mark: usize) { FIRED.with_borrow_mut(|fired| fired.push(mark)) }
+        /// The marks of the rules that fired on this thread since it was last asked.
+        #[cfg(test)]
+        pub fn take_fired() -> Vec<usize> { FIRED.take() }
     }
 }
