@@ -1,6 +1,6 @@
 //! What each of LLVM's intrinsics is to us, decided once for its declaration.
 
-use backend_core::ir::Op;
+use backend_core::ir::{Op, without_type_suffixes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intrinsic {
@@ -72,7 +72,7 @@ impl Intrinsic {
     pub fn named(name: &[u8]) -> Intrinsic {
         use {Intrinsic::*, LaneAddresses::*, Rearrangement::*};
         let name = String::from_utf8_lossy(name);
-        let name = without_types(&name);
+        let name = without_type_suffixes(&name);
         let name = name.strip_prefix("experimental.").unwrap_or(name);
         if let Some(op) = operation(name).or_else(|| constrained(name.strip_prefix("constrained.")?)) {
             return Operation(op);
@@ -139,17 +139,4 @@ fn constrained(name: &str) -> Option<Op> {
     use Op::*;
     let instructions = [Fadd, Fsub, Fmul, Fdiv, Frem, Fptrunc, Fpext, Fptosi, Fptoui, Sitofp, Uitofp];
     instructions.into_iter().find(|op| op.info().name == name).or_else(|| operation(name))
-}
-
-/// Drops the suffixes that name an overloaded intrinsic's types.
-fn without_types(mut name: &str) -> &str {
-    while let Some((rest, last)) = name.rsplit_once('.') {
-        let is_numbered =
-            |kind| last.strip_prefix(kind).is_some_and(|size| size.starts_with(|c: char| c.is_ascii_digit()));
-        if !last.starts_with("sl_") && !["i", "f", "p", "v", "a", "bf", "nxv", "ppcf"].into_iter().any(is_numbered) {
-            break;
-        }
-        name = rest;
-    }
-    name
 }

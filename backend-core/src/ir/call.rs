@@ -136,3 +136,16 @@ impl Argument {
         Argument { value, passing: Passing { register, ..Passing::default() } }
     }
 }
+
+/// Drops the suffixes that name an overloaded intrinsic's types.
+pub fn without_type_suffixes(mut name: &str) -> &str {
+    while let Some((rest, last)) = name.rsplit_once('.') {
+        let is_numbered =
+            |kind| last.strip_prefix(kind).is_some_and(|size| size.starts_with(|c: char| c.is_ascii_digit()));
+        if !last.starts_with("sl_") && !["i", "f", "p", "v", "a", "bf", "nxv", "ppcf"].into_iter().any(is_numbered) {
+            break;
+        }
+        name = rest;
+    }
+    name
+}

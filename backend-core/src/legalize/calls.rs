@@ -70,13 +70,27 @@ fn place_results(convention: &CallingConvention, parts: &mut [Part]) -> Option<u
 }
 
 impl Legalizer<'_, '_> {
+    /// A vector of integers that is shorter than any register crosses a call with wider lanes, as it does in LLVM.
+    #[inline]
+    fn passed_as(&self, ty: Type) -> Type {
+        if ty.lanes() > 1 && ty.is_int() && ty.lanes().is_power_of_two() { self.filled_out(ty) } else { ty }
+    }
+
+    fn push_passed(&mut self, value: Value, leaves: &mut Leaves) {
+        let ty = self.ir.ty(value);
+        let value = if ty.is_vector() { self.resize(Op::Anyext, self.passed_as(ty), value) } else { value };
+        self.push_leaves(value, leaves);
+    }
+
     /// Adds the legal parts of a value of type `ty`.
-    fn push_parts(&self, mut ty: Type, mut passing: Passing, parts: &mut Parts) -> Result<()> {
-        let mut count = 1;
+    fn push_parts(&self, ty: Type, mut passing: Passing, parts: &mut Parts) -> Result<()> {
+        let mut ty = self.passed_as(ty);
+        let (mut count, mut repeats) = (1, 1);
         loop {
             match self.step_for(ty) {
                 Step::Legal => break,
-                Step::Widen(wider) => ty = wider,
+                Step::Widen(wider) | Step::Mask(wider) | Step::Soften(wider) => ty = wider,
+                Step::Pieces(piece, pieces) => (ty, repeats) = (piece, pieces),
                 Step::Split => (ty, count) = (half(ty), count * 2),
                 Step::Impossible => return Err(Error::unsupported(format_args!("passing a value of type {ty}"))),
             }
@@ -85,9 +99,9 @@ impl Legalizer<'_, '_> {
             passing.flags |= PassingFlags::PART;
             passing.alignment = passing.alignment.max(ty.bytes().ilog2() as u8 + 1);
         }
-        for _ in 0..count {
+        for index in 0..count * repeats {
             parts.push(Part { ty, passing, offset: 0 });
-            passing.flags |= PassingFlags::CONTINUES;
+            passing.flags.set(PassingFlags::CONTINUES, (index + 1) % count != 0);
         }
         Ok(())
     }
@@ -117,7 +131,7 @@ impl Legalizer<'_, '_> {
                 value = self.resize(op, Type::int(bits), value);
             }
             self.push_parts(self.ir.ty(value), passing, parts)?;
-            self.push_leaves(value, leaves);
+            self.push_passed(value, leaves);
         }
         Ok(())
     }
@@ -127,7 +141,9 @@ impl Legalizer<'_, '_> {
         let mut leaves = leaves.iter().copied();
         for index in arguments.range() {
             let original = self.ir.arguments[index].value;
-            let whole = self.assemble(self.ir.ty(original), &mut |_, _| leaves.next().expect("each part has a value"));
+            let ty = self.ir.ty(original);
+            let whole = self.assemble(self.passed_as(ty), &mut |_, _| leaves.next().expect("each part has a value"));
+            let whole = self.resize(Op::Trunc, ty, whole);
             self.alias(original, whole);
         }
     }
@@ -190,7 +206,7 @@ impl Legalizer<'_, '_> {
         let (original, mut parts, mut leaves) = (self.ir.calls[call].arguments, Parts::new(), Leaves::new());
         if self.abi.results_address.is_some() {
             self.received_parts(original, &mut parts)?;
-            original.range().for_each(|index| self.push_leaves(self.ir.arguments[index].value, &mut leaves));
+            original.range().for_each(|index| self.push_passed(self.ir.arguments[index].value, &mut leaves));
             place_results(convention, &mut parts);
             for (part, leaf) in parts.drain(..).zip(leaves.drain(..)) {
                 self.store_at(Access::aligned(part.alignment()), leaf, self.abi.results_address, part.offset);
@@ -231,6 +247,21 @@ impl Legalizer<'_, '_> {
             let result = self.ir.arguments[index].value;
             self.ir[result].block = self.ir.current;
         }
+    }
+
+    /// Selection knows which intrinsics there are. None takes a type that no class holds.
+    pub(super) fn lower_intrinsic(&mut self, value: Value) -> Result<()> {
+        let call = self.ir.calls[self.ir[value].call()];
+        for index in call.arguments.range().chain(call.results.range()) {
+            let operand = self.resolve(self.ir.arguments[index].value);
+            if !self.is_held(self.ir.ty(operand)) {
+                let name = self.cx.module.display_name(self.ir[self.ir[value].args[0]].symbol());
+                return Err(Error::unsupported(format_args!("the intrinsic `{name}`")));
+            }
+            self.ir.arguments[index].value = operand;
+        }
+        self.place_call(value);
+        Ok(())
     }
 
     pub(super) fn lower_call(&mut self, value: Value) -> Result<()> {

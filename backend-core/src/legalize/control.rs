@@ -21,6 +21,38 @@ impl Legalizer<'_, '_> {
         self.end_block(Inst::new(Op::Br, Type::VOID, [condition]), [taken, otherwise]);
     }
 
+    /// Builds a loop. `turn` gives the next values and whether they are the last, which are then returned.
+    pub(super) fn repeat<const N: usize>(
+        &mut self,
+        first: [Value; N],
+        turn: impl FnOnce(&mut Self, [Value; N]) -> ([Value; N], Value),
+    ) -> [Value; N] {
+        let (again, done, mut params) = (self.ir.new_block(), self.ir.new_block(), Leaves::new());
+        let edge_with = |own: &mut Self, values: [Value; N]| {
+            let mut leaves = Leaves::new();
+            values.into_iter().for_each(|value| own.push_leaves(value, &mut leaves));
+            Edge { args: Span::push(&mut own.ir.lists, leaves), ..Edge::to(again) }
+        };
+        let entry = edge_with(self, first);
+        self.jump(entry);
+        self.ir.begin_block(again);
+        let current = first.map(|value| self.new_params(again, self.ir.ty(value), &mut params));
+        self.ir.blocks[again].params = Span::push(&mut self.ir.lists, params);
+        let (next, is_done) = turn(self, current);
+        let back = edge_with(self, next);
+        self.branch(is_done, Edge::to(done), back);
+        self.ir.begin_block(done);
+        next
+    }
+
+    /// A value of type `ty`, whose leaves are new parameters of `block`.
+    fn new_params(&mut self, block: Block, ty: Type, params: &mut Leaves) -> Value {
+        self.assemble(ty, &mut |own, ty| {
+            params.push(own.ir.new_param(block, ty));
+            params[params.len() - 1]
+        })
+    }
+
     /// Replaces each parameter of an illegal type by its leaves. What a landing pad receives becomes parameters too, as
     /// each `invoke` gets a pad of its own.
     pub(super) fn lower_block_params(&mut self, block: Block) {
@@ -36,10 +68,7 @@ impl Legalizer<'_, '_> {
         }
         let mut params = Leaves::new();
         for param in old {
-            let whole = self.assemble(self.ir.ty(param), &mut |own, ty| {
-                params.push(own.ir.new_param(block, ty));
-                params[params.len() - 1]
-            });
+            let whole = self.new_params(block, self.ir.ty(param), &mut params);
             self.alias(param, whole);
         }
         self.ir.blocks[block].params = Span::push(&mut self.ir.lists, params);

@@ -25,9 +25,10 @@ fn inverse(odd: i64) -> i64 {
 impl Legalizer<'_, '_> {
     pub(super) fn divide_by_constant(&mut self, inst: &Inst) -> Option<Value> {
         let (ty, dividend, is_signed) = (inst.ty, inst.args[0], matches!(inst.op, Op::Sdiv | Op::Srem));
-        let divisor = self.ir.as_const(inst.args[1]).filter(|_| matches!(ty, Type::I32 | Type::I64))?;
+        let suits = if ty.is_vector() { ty.lane_bits() <= 32 } else { matches!(ty, Type::I32 | Type::I64) };
+        let divisor = self.as_number(inst.args[1]).filter(|_| suits)?;
         let magnitude = if is_signed { divisor.unsigned_abs() } else { ty.zero_extend(divisor) };
-        if magnitude < 2 || magnitude >> (ty.bits() - 1) != 0 {
+        if magnitude < 2 || magnitude >> (ty.lane_bits() - 1) != 0 {
             return None;
         }
         // One instruction that divides and one that multiplies back are fewer than this would be, but far slower.
@@ -66,12 +67,12 @@ impl Legalizer<'_, '_> {
     }
 
     fn unsigned_quotient(&mut self, dividend: Value, divisor: u64) -> Value {
-        let (bits, zeros) = (self.ir.ty(dividend).bits(), divisor.trailing_zeros());
+        let (bits, zeros) = (self.ir.ty(dividend).lane_bits(), divisor.trailing_zeros());
         if divisor.is_power_of_two() {
             return self.shift(Op::Lshr, dividend, zeros);
         }
         let source = self.ir[dividend];
-        let precision = if source.op == Op::Zext { self.ir.ty(source.args[0]).bits() } else { bits };
+        let precision = if source.op == Op::Zext { self.ir.ty(source.args[0]).lane_bits() } else { bits };
         let (multiplier, shift) = reciprocal(divisor, bits, precision);
         if multiplier >> bits == 0 {
             return self.high_product(false, dividend, multiplier as i64, shift);
@@ -89,7 +90,7 @@ impl Legalizer<'_, '_> {
     }
 
     fn signed_quotient(&mut self, dividend: Value, divisor: u64) -> Value {
-        let (bits, zeros) = (self.ir.ty(dividend).bits(), divisor.trailing_zeros());
+        let (bits, zeros) = (self.ir.ty(dividend).lane_bits(), divisor.trailing_zeros());
         if divisor.is_power_of_two() {
             let signs = if zeros == 1 { dividend } else { self.shift(Op::Ashr, dividend, bits - 1) };
             let bias = self.shift(Op::Lshr, signs, bits - zeros);

@@ -4,7 +4,7 @@ use super::Legalizer;
 use crate::ir::{Build, Inst, IntCondition, Op, Type, Value};
 
 /// The bits below the exponent.
-fn fraction_bits(ty: Type) -> i64 {
+pub fn fraction_bits(ty: Type) -> i64 {
     match ty.lane() {
         Type::BF16 => 7,
         Type::F16 => 10,
@@ -15,11 +15,15 @@ fn fraction_bits(ty: Type) -> i64 {
     }
 }
 
+pub fn exponent_bias(ty: Type) -> i64 {
+    (1 << (i64::from(ty.lane_bits()) - fraction_bits(ty) - 2)) - 1
+}
+
 impl Legalizer<'_, '_> {
     /// Infinity, where it is too large.
     pub(super) fn power_of_two(&mut self, ty: Type, exponent: i64) -> Value {
         let fraction = fraction_bits(ty);
-        let infinite = (1 << (i64::from(ty.lane_bits()) - fraction - 1)) - 1;
+        let infinite = 2 * exponent_bias(ty) + 1;
         let leading_one = u128::from(ty.lane() == Type::F80) << 63;
         let bits = ((exponent + infinite / 2).min(infinite) as u128) << fraction | leading_one;
         self.constant_of(ty, |index| (bits >> (8 * index)) as u8)

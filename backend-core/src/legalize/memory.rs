@@ -1,6 +1,7 @@
 //! Accesses that the target cannot make in one piece, copies and fills, and the stack.
 
 use super::Legalizer;
+use super::types::{Form, Step};
 use crate::Result;
 use crate::ir::{Access, Build, FunctionFlags, Inst, LocalData, Op, Type, Value};
 use crate::stats::Counter;
@@ -45,7 +46,7 @@ impl Legalizer<'_, '_> {
     }
 
     pub(super) fn lower_load(&mut self, inst: &Inst) -> Option<Value> {
-        let (ty, how, address) = (Some(inst.ty).filter(|ty| !ty.is_vector())?, inst.access(), inst.args[0]);
+        let (ty, how, address) = (inst.ty, inst.access(), inst.args[0]);
         if ty.is_float() || !ty.bits().is_multiple_of(8) {
             let whole = self.load(Type::int(8 * ty.bytes()), how, address);
             return Some(if ty.is_float() { self.bitcast(ty, whole) } else { self.trunc(ty, whole) });
@@ -63,13 +64,13 @@ impl Legalizer<'_, '_> {
     pub(super) fn lower_store(&mut self, inst: &Inst) -> Result<()> {
         let ([value, address, _], how) = (inst.args, inst.access());
         let ty = self.ir.ty(value);
-        if ty.is_scalar_int() && !ty.bits().is_multiple_of(8) {
-            let whole = self.zext(Type::int(8 * ty.bytes()), value);
+        if ty.is_float() || !ty.bits().is_multiple_of(8) {
+            let int = Type::int(8 * ty.bytes());
+            let whole = if ty.is_float() { self.bitcast(int, value) } else { self.zext(int, value) };
             self.store(how, whole, address);
             return Ok(());
         }
-        let parts = Self::access_parts(ty).filter(|_| ty.is_scalar_int());
-        let (low_type, high_type) = parts.ok_or_else(|| self.refuse(inst))?;
+        let (low_type, high_type) = Self::access_parts(ty).ok_or_else(|| self.refuse(inst))?;
         let whole = self.resize(Op::Anyext, Type::int(2 * low_type.bits()), value);
         let high = self.shift(Op::Lshr, whole, low_type.bits());
         let (low, high) = (self.trunc(low_type, whole), self.trunc(high_type, high));
@@ -78,21 +79,39 @@ impl Legalizer<'_, '_> {
         Ok(())
     }
 
-    /// Through memory, unless it undoes another.
+    /// Of scalars. The last resort is through memory.
     pub(super) fn lower_bitcast(&mut self, inst: &Inst) -> Value {
         let (source, ty) = (self.ir[inst.args[0]], inst.ty);
         if source.op == Op::Bitcast && self.ir.ty(source.args[0]) == ty {
             return source.args[0];
         }
-        if !self.is_held(ty) && !ty.is_scalar_int() {
-            self.fail(self.refuse(inst));
-            return self.ir.undef(ty);
+        if source.ty.is_float()
+            && let Form::Widened(bits) = self.form(inst.args[0])
+        {
+            return self.reinterpret(ty, bits);
         }
-        let alignment = ty.bytes().next_power_of_two().min(self.cx.target.frame.alignment);
-        let (slot, how) =
-            (self.new_local(LocalData::new(ty.bytes().into(), alignment)), Access::aligned(alignment.into()));
+        if let Step::Soften(int) = self.step_for(ty) {
+            let bits = self.reinterpret(int, inst.args[0]);
+            return self.standing_for(ty, Form::Widened(bits));
+        }
+        let (float, words) = (if ty.is_float() { ty } else { source.ty }, self.cx.target.pointer().vector(2));
+        if words.bits() == ty.bits() && self.has_native(Op::Bitcast, float, words) {
+            let words = self.bitcast(words, inst.args[0]);
+            return self.bitcast(ty, words);
+        }
+        self.cast_through_memory(inst)
+    }
+
+    pub(super) fn cast_through_memory(&mut self, inst: &Inst) -> Value {
+        let (slot, how) = self.temporary(inst.ty.bytes());
         self.store(how, inst.args[0], slot);
-        self.load(ty, how, slot)
+        self.load(inst.ty, how, slot)
+    }
+
+    /// The address of a new stack object, aligned for any access to it.
+    pub(super) fn temporary(&mut self, bytes: u32) -> (Value, Access) {
+        let alignment = bytes.next_power_of_two().min(self.cx.target.frame.alignment);
+        (self.new_local(LocalData::new(bytes.into(), alignment)), Access::aligned(alignment.into()))
     }
 
     pub(super) fn lower_block_access(&mut self, inst: &Inst) -> Result<()> {

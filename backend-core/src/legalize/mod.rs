@@ -21,6 +21,8 @@ mod simplify;
 mod switch;
 mod types;
 mod varargs;
+mod vectors;
+mod wide;
 
 #[allow(unused, clippy::all)]
 mod shared {
@@ -134,18 +136,18 @@ impl Legalizer<'_, '_> {
 
     #[inline]
     fn keep(&mut self, value: Value) {
-        self.ir.append(value);
         if self.ir[value].op == Op::Br {
             self.lower_edges();
         }
+        self.ir.append(value);
     }
 
     fn lower(&mut self, value: Value) -> Result<()> {
         let inst = self.ir[value];
         let result = match inst.op {
             Op::Jump => {
-                self.ir.append(value);
                 self.lower_edges();
+                self.ir.append(value);
                 return Ok(());
             }
             Op::Unreachable => {
@@ -160,16 +162,17 @@ impl Legalizer<'_, '_> {
             Op::Prefetch => return Ok(()),
             Op::Call | Op::Invoke => return self.lower_call(value),
             Op::Ret => return self.lower_return(value),
-            Op::Intrinsic => return Err(self.refuse_intrinsic(&inst)),
+            Op::Intrinsic => return self.lower_intrinsic(value),
             Op::InlineAsm | Op::AsmGoto => return self.lower_assembly(value),
-            Op::Switch => return self.lower_switch(&inst),
+            Op::Switch => {
+                self.lower_edges();
+                return self.lower_switch(&inst);
+            }
             Op::IndirectBr => return self.lower_indirect_branch(&inst),
-            Op::Store => return self.lower_store(&inst),
             Op::Memcpy | Op::Memmove | Op::Memset => return self.lower_block_access(&inst),
             Op::VaStart => return self.lower_va_start(inst.args[0]),
             Op::VaCopy => return self.lower_va_copy(inst.args[0], inst.args[1]),
             Op::Copy => Some(inst.args[0]),
-            Op::Load => self.lower_load(&inst),
             Op::TlsAddress if self.has_native(Op::TlsIndex, inst.ty, inst.ty) => {
                 let index = self.tls_index(inst.ty, inst.args[0]);
                 Some(self.call_runtime("__tls_get_addr", &[index.into()], inst.ty)?)
@@ -177,6 +180,10 @@ impl Legalizer<'_, '_> {
             Op::Alloca => Some(self.lower_alloca(&inst)),
             Op::FrameAddress | Op::ReturnAddress => Some(self.walk_frames(&inst)),
             Op::AtomicLoad | Op::AtomicStore | Op::AtomicRmw | Op::Cmpxchg => self.lower_atomic(&inst)?,
+            Op::VaArg => self.lower_va_arg(inst.ty, inst.args[0])?,
+            _ if self.touches_vectors(&inst) => Some(self.lower_vector(&inst)),
+            Op::Load => self.lower_load(&inst),
+            Op::Store => return self.lower_store(&inst),
             Op::Trunc | Op::Zext | Op::Sext | Op::Anyext => self.lower_resize(&inst),
             Op::Bitcast => Some(self.lower_bitcast(&inst)),
             Op::IsFpclass => self.lower_class_test(&inst),
@@ -198,9 +205,6 @@ impl Legalizer<'_, '_> {
     fn take_step(&mut self, inst: &Inst) -> Result<Option<Value>> {
         let Some(t) = self.variable(inst, TypeSlot::T) else { return Ok(None) };
         let u = self.variable(inst, TypeSlot::U).unwrap_or(t);
-        if t.is_vector() || u.is_vector() {
-            return Ok(None);
-        }
         let by_type = match (self.step_for(t), self.step_for(u)) {
             (Step::Widen(wider), _) => shared::widen(self, inst, wider),
             (_, Step::Widen(wider)) => shared::widen_source(self, inst, wider),
@@ -208,6 +212,7 @@ impl Legalizer<'_, '_> {
             _ => None,
         };
         let rewritten = by_type.or_else(|| self.widen_to_native(inst, t, u)).or_else(|| shared::expand(self, inst, t));
+        let rewritten = rewritten.or_else(|| self.lower_without_runtime(inst, t, u));
         if rewritten.is_some() { Ok(rewritten) } else { self.call_runtime_for(inst, t, u) }
     }
 
@@ -237,11 +242,6 @@ impl Legalizer<'_, '_> {
             (Some(t), None) => Error::unsupported(format_args!("`{name}` on {t}")),
             _ => Error::unsupported(format_args!("`{name}`")),
         }
-    }
-
-    fn refuse_intrinsic(&self, inst: &Inst) -> Error {
-        let name = self.cx.module.display_name(self.ir[inst.args[0]].symbol());
-        Error::unsupported(format_args!("the intrinsic `{name}`"))
     }
 
     fn fail(&mut self, error: Error) {

@@ -14,7 +14,7 @@ pub enum Form {
     Alias(Value),
     /// Nothing yet: its type is illegal, and it is a constant or still to be visited.
     Pending,
-    /// The low bits of a wider integer.
+    /// The low bits of a wider integer; for a float, its bits; for a vector, its mask or the tree of its pieces.
     Widened(Value),
     /// The low half and the high half.
     Split(Value, Value),
@@ -26,6 +26,12 @@ pub enum Step {
     Legal,
     Widen(Type),
     Split,
+    /// A float becomes the integer of its bits.
+    Soften(Type),
+    /// So many values of this type.
+    Pieces(Type, u32),
+    /// Integers that are 0 or -1; of this type where they cross an edge or a call.
+    Mask(Type),
     Impossible,
 }
 
@@ -96,6 +102,8 @@ impl<'a, 'm> Legalizer<'a, 'm> {
         match self.wider_ints(ty).next() {
             _ if self.is_held(ty) => Step::Legal,
             Some(wider) => Step::Widen(wider),
+            None if ty.is_vector() => self.step_for_vector(ty),
+            None if ty.is_float() => Step::Soften(ty.as_int()),
             None if !ty.is_scalar_int() || rounded > Type::MAX_BITS => Step::Impossible,
             None if rounded == ty.bits() => Step::Split,
             None => Step::Widen(Type::int(rounded)),
@@ -105,7 +113,7 @@ impl<'a, 'm> Legalizer<'a, 'm> {
     /// Whether a rule covers `op` on any operands of these types.
     pub(super) fn has_native(&mut self, op: Op, t: Type, u: Type) -> bool {
         let key = (op, t, u, self.cx.features);
-        let bucket = (op as usize * 61 + t.bits() as usize * 7 + u.bits() as usize) % Probes::SIZE;
+        let bucket = (op as usize * 61 + (t.bits() * 7 + t.lanes() * 3 + u.bits()) as usize) % Probes::SIZE;
         if let Some((_, answer)) = self.buffers.probes.0[bucket].filter(|(known, _)| *known == key) {
             return answer;
         }
@@ -145,11 +153,18 @@ impl<'a, 'm> Legalizer<'a, 'm> {
         if self.buffers.forms[value] == Form::Pending {
             let ty = self.ir.ty(value);
             self.buffers.forms[value] = match self.step_for(ty) {
-                Step::Widen(wider) => Form::Widened(self.constant_part(value, 0, wider)),
+                Step::Widen(wider) | Step::Soften(wider) => Form::Widened(self.constant_part(value, 0, wider)),
                 Step::Split => Form::Split(
                     self.constant_part(value, 0, half(ty)),
                     self.constant_part(value, ty.bytes() / 2, half(ty)),
                 ),
+                Step::Pieces(piece, count) => {
+                    let pieces: Leaves =
+                        (0..count).map(|at| self.constant_lanes(value, at * piece.lanes(), piece)).collect();
+                    Form::Widened(self.tree_of(ty, &pieces))
+                }
+                Step::Mask(mask) if self.ir[value].op.is_constant() => Form::Widened(self.mask_as(mask, value)),
+                Step::Mask(mask) => Form::Widened(self.ir.undef(mask)),
                 Step::Legal | Step::Impossible => {
                     self.fail(Error::unsupported(format_args!("a value of type {ty}")));
                     Form::Legal
@@ -177,7 +192,12 @@ impl<'a, 'm> Legalizer<'a, 'm> {
     }
 
     pub(super) fn push_leaves(&mut self, value: Value, leaves: &mut Leaves) {
+        let ty = self.ir.ty(value);
         match self.form(value) {
+            Form::Widened(_) if let Step::Mask(mask) = self.step_for(ty) => {
+                let mask = self.mask_as(mask, value);
+                self.push_leaves(mask, leaves);
+            }
             Form::Widened(wider) => self.push_leaves(wider, leaves),
             Form::Split(low, high) => {
                 self.push_leaves(low, leaves);
@@ -191,7 +211,11 @@ impl<'a, 'm> Legalizer<'a, 'm> {
     pub(super) fn assemble(&mut self, ty: Type, leaf: &mut dyn FnMut(&mut Self, Type) -> Value) -> Value {
         match self.step_for(ty) {
             Step::Legal => leaf(self, ty),
-            Step::Widen(wider) => {
+            Step::Pieces(piece, count) => {
+                let pieces: Leaves = (0..count).map(|_| self.assemble(piece, leaf)).collect();
+                self.of_pieces(ty, &pieces)
+            }
+            Step::Widen(wider) | Step::Mask(wider) | Step::Soften(wider) => {
                 let wider = self.assemble(wider, leaf);
                 self.standing_for(ty, Form::Widened(wider))
             }
@@ -203,6 +227,21 @@ impl<'a, 'm> Legalizer<'a, 'm> {
                 self.fail(Error::unsupported(format_args!("a value of type {ty}")));
                 self.ir.undef(ty)
             }
+        }
+    }
+
+    /// The bits of `value` as `ty`.
+    pub(super) fn reinterpret(&mut self, ty: Type, value: Value) -> Value {
+        let inst = self.ir[self.resolve(value)];
+        let source = if inst.op == Op::Bitcast { inst.args[0] } else { value };
+        match inst.op {
+            _ if inst.ty == ty => self.resolve(value),
+            _ if self.ir.ty(source) == ty => source,
+            Op::Undef => self.ir.undef(ty),
+            Op::WideConst if ty.is_vector() && (ty.lane_bits() | inst.ty.lane_bits()).is_multiple_of(8) => {
+                self.ir.insts.add(Inst { ty, ..inst })
+            }
+            _ => self.bitcast(ty, value),
         }
     }
 
@@ -219,9 +258,6 @@ impl<'a, 'm> Legalizer<'a, 'm> {
 
     pub(super) fn lower_resize(&mut self, inst: &Inst) -> Option<Value> {
         let (op, ty, source) = (inst.op, inst.ty, inst.args[0]);
-        if ty.is_vector() {
-            return None;
-        }
         if let Step::Widen(wider) = self.step_for(ty) {
             let wider = self.resize(op, wider, source);
             return Some(self.standing_for(ty, Form::Widened(wider)));

@@ -1,9 +1,9 @@
 //! The unnamed arguments of a variadic function.
 
 use super::Legalizer;
-use crate::ir::{Access, Argument, Block, Build, LocalData, Op, Value};
+use crate::ir::{Access, Argument, Block, Build, IntCondition, LocalData, Op, Type, Value};
 use crate::machine::SlotKind;
-use crate::target::{VaList, VaOrigin};
+use crate::target::{VaField, VaList, VaOrigin};
 use crate::{Error, Result};
 
 impl VaList {
@@ -60,6 +60,43 @@ impl Legalizer<'_, '_> {
             offset += u64::from(field.ty.bytes());
         }
         Ok(())
+    }
+
+    /// Takes a value that fits one register from where `va_start` saved that, or else any value from the stack.
+    pub(super) fn lower_va_arg(&mut self, ty: Type, address: Value) -> Result<Option<Value>> {
+        let (list, pointer, slot) = (self.va_list()?, self.cx.target.pointer(), self.abi.convention.stack_slot);
+        let how = Access::aligned(pointer.bytes().into());
+        let offsets =
+            list.fields.iter().scan(0, |end, field| Some(std::mem::replace(end, *end + u64::from(field.ty.bytes()))));
+        let fields = list.fields.iter().zip(offsets);
+        let stack = fields.clone().find(|(field, _)| matches!(field.from, VaOrigin::Stack) || list.below_arguments);
+        let Some((_, stack_at)) = stack.filter(|_| ty.bytes() <= 2 * slot) else { return Ok(None) };
+        let (next, size) = (self.load_at(pointer, how, address, stack_at), ty.bytes().next_power_of_two().max(slot));
+        let rounded = self.with_number(Op::Add, next, (size - slot).into());
+        let mut place = self.with_number(Op::And, rounded, -i64::from(size));
+        let mut after = self.with_number(Op::Add, place, size.into());
+        if !list.below_arguments {
+            let is_for =
+                |&(_, saved): &(_, Type)| saved.is_scalar_int() == ty.is_scalar_int() && saved.bits() >= ty.bits();
+            let Some(index) = list.saves.iter().position(is_for) else { return Ok(None) };
+            let start = VaList { saves: &list.saves[..index], ..list }.saved_bytes() as i64;
+            let counter = fields.clone().find(|(field, _)| field.per_named.get(index).is_some_and(|&each| each != 0));
+            let Some((counter, counter_at)) = counter else { return Ok(None) };
+            let is_base = |field: &VaField| matches!(field.from, VaOrigin::Saves) && field.plus + counter.plus == start;
+            let Some((_, base_at)) = fields.clone().find(|(field, _)| is_base(field)) else { return Ok(None) };
+            let (count, base) =
+                (self.load_at(counter.ty, how, address, counter_at), self.load_at(pointer, how, address, base_at));
+            let each = counter.per_named[index];
+            let limit = self.number(counter.ty, counter.plus + each * list.saves[index].0.len() as i64);
+            let (is_saved, offset) =
+                (self.icmp(IntCondition::Slt, count, limit), self.resize(Op::Sext, pointer, count));
+            let (saved, more) = (self.add(base, offset), self.with_number(Op::Add, count, each));
+            let count = self.select(is_saved, more, count);
+            self.store_at(how, count, address, counter_at);
+            (place, after) = (self.select(is_saved, saved, place), self.select(is_saved, next, after));
+        }
+        self.store_at(how, after, address, stack_at);
+        Ok(Some(self.load(ty, Access::aligned(slot.into()), place)))
     }
 
     pub(super) fn lower_va_copy(&mut self, to: Value, from: Value) -> Result<()> {

@@ -6,6 +6,7 @@
 
 mod assembly;
 mod calls;
+mod intrinsics;
 mod likelihood;
 mod operands;
 mod uses;
@@ -133,6 +134,7 @@ impl Selector<'_> {
             Op::Call | Op::Invoke | Op::TailCall => return self.call(inst),
             Op::Ret => self.ret(inst),
             Op::LandingPad => self.landing_pad(inst),
+            Op::Intrinsic => return self.intrinsic(value),
             Op::InlineAsm => return self.assembly(inst),
             Op::LifetimeStart | Op::LifetimeEnd if self.view.op(inst.args[0]) == Op::Local => {
                 let opcode = if inst.op == Op::LifetimeStart { Opcode::LIFETIME_START } else { Opcode::LIFETIME_END };
@@ -232,7 +234,7 @@ impl Selector<'_> {
     }
 
     fn edge_arguments(&mut self, args: &[Value]) -> Span {
-        let operands: Operands = args.iter().map(|&arg| self.register(arg)).collect();
+        let operands: Operands = args.iter().map(|&arg| self.register_of_own_class(arg)).collect();
         Span::push(&mut self.out.operands, operands)
     }
 

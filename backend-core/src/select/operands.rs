@@ -51,6 +51,19 @@ impl Selector<'_> {
         Operand::reading(vreg)
     }
 
+    /// A value may live in the register of a longer or shorter vector, but a block's parameter takes only its own class.
+    pub(super) fn register_of_own_class(&mut self, value: Value) -> Operand {
+        let (register, ty) = (self.register(value), self.view.ty(value));
+        if self.states[value].costs != Costs::NoInstruction
+            || self.out.vregs[register.vreg()] == (self.target.selection.class_of)(ty)
+        {
+            return register;
+        }
+        let copy = self.new_register(ty);
+        self.finish(copy, register);
+        Operand::reading(copy)
+    }
+
     fn materialize(&mut self, constant: Value, vreg: VReg) {
         match self.view.op(constant) {
             Op::Undef => self.out.emit(Opcode::UNDEF, &[Operand::defining(vreg)]),

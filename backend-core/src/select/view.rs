@@ -73,6 +73,34 @@ impl<'a> View<'a> {
         self.lane(value, 0)
     }
 
+    /// 64 bits of a constant vector, which is taken to repeat.
+    pub fn word(&self, value: Value, index: i64) -> i64 {
+        let bytes = &self.ir.bytes[self.ir[value].span()];
+        i64::from_le_bytes(std::array::from_fn(|at| bytes[(8 * index as usize + at) % bytes.len()]))
+    }
+
+    /// Whether each lane `i` of a shuffle may be the lane `wanted(i)` of its sources.
+    pub fn is_shuffle(&self, value: Value, wanted: &dyn Fn(i64) -> i64) -> bool {
+        let mut lanes = self.ir.mask(&self.ir[value]).iter().zip(0..);
+        lanes.all(|(&lane, index)| lane == Function::ANY_LANE || i64::from(lane) == wanted(index))
+    }
+
+    /// The first lane that a shuffle names, and where it puts that.
+    fn first_pick(&self, value: Value) -> (i64, i64) {
+        let mut lanes = self.ir.mask(&self.ir[value]).iter().zip(0..);
+        lanes.find(|&(&lane, _)| lane != Function::ANY_LANE).map_or((0, 0), |(&lane, index)| (lane.into(), index))
+    }
+
+    pub fn first_index(&self, value: Value) -> i64 {
+        self.first_pick(value).0
+    }
+
+    /// Where a shuffle starts, if its lanes count up.
+    pub fn run_from(&self, value: Value) -> i64 {
+        let (lane, index) = self.first_pick(value);
+        lane - index
+    }
+
     pub fn is_splat(&self, value: Value) -> bool {
         (1..self.ty(value).lanes()).all(|index| self.lane(value, index.into()) == self.first_lane(value))
     }

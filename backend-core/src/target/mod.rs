@@ -44,6 +44,9 @@ pub struct Target {
     pub selection: Selection,
 }
 
+/// As `select`, for the first result of an intrinsic and its arguments.
+pub type IntrinsicRules = fn(&mut Selector, Value, &[Value], VReg) -> bool;
+
 /// The decision trees that the target's rules were compiled to.
 #[derive(Clone, Copy)]
 pub struct Selection {
@@ -53,6 +56,8 @@ pub struct Selection {
     pub is_native: fn(&View, Value) -> bool,
     /// Whether the value may simply stay in its operand's register.
     pub is_free: fn(&View, Value) -> bool,
+    /// In the order of their names, which have no type suffixes.
+    pub intrinsics: &'static [(&'static str, IntrinsicRules)],
     /// None for a type that no class holds.
     pub class_of: fn(Type) -> ClassId,
 }
@@ -63,6 +68,7 @@ impl Selection {
         select: |_, _, _| false,
         is_native: |_, _| false,
         is_free: |_, _| false,
+        intrinsics: &[],
         class_of: |_| ClassId::NONE,
     };
 }

@@ -59,7 +59,14 @@ impl Lower<'_> {
         if !self.function.numbers[mask].iter().all(is_known) || mask.len() > Type::MAX_LANES as usize {
             bail!("a mask names a lane that is not there");
         }
-        let ty = a.ty.vector(mask.len() as u32);
+        let (ty, source) = (a.ty.vector(mask.len() as u32), self.function[a.value]);
+        let is_first = |&lane: &u32| lane == 0 || lane == Function::ANY_LANE;
+        if source.op == Op::InsertLane
+            && self.function.as_const(source.args[2]) == Some(0)
+            && self.function.numbers[mask].iter().all(is_first)
+        {
+            return Ok(Operand { ty, value: self.function.splat(ty.ir, source.args[1]) });
+        }
         Ok(Operand { ty, value: self.function.shuffle(ty.ir, mask.start, a.value, b) })
     }
 

@@ -171,12 +171,14 @@ impl Reader {
         Word { text: name.to_string(), place: self.place(name.span()) }.as_name().map(String::from)
     }
 
+    fn word(&self, ty: &syn::GenericArgument) -> Word {
+        Word { text: ty.to_token_stream().to_string(), place: self.place(ty.span()) }
+    }
+
     fn path(&self, path: &syn::Path) -> Result<(String, Vec<Word>)> {
         let (1, Some(segment)) = (path.segments.len(), path.segments.first()) else { return self.refuse(path) };
-        let word =
-            |ty: &syn::GenericArgument| Word { text: ty.to_token_stream().to_string(), place: self.place(ty.span()) };
         let types = match &segment.arguments {
-            syn::PathArguments::AngleBracketed(types) => types.args.iter().map(word).collect(),
+            syn::PathArguments::AngleBracketed(types) => types.args.iter().map(|ty| self.word(ty)).collect(),
             _ => Vec::new(),
         };
         Ok((self.name(&segment.ident)?, types))
@@ -221,7 +223,11 @@ impl Reader {
             }
             E::MethodCall(call) => {
                 let (name, place) = (self.name(&call.method)?, self.place(call.method.span()));
-                Kind::Method(boxed(&call.receiver)?, Call { name, types: vec![], args: self.list(&call.args)?, place })
+                let types = call.turbofish.iter().flat_map(|types| &types.args).map(|ty| self.word(ty)).collect();
+                Kind::Method(boxed(&call.receiver)?, Call { name, types, args: self.list(&call.args)?, place })
+            }
+            E::Field(syn::ExprField { base, member: syn::Member::Named(last), .. }) => {
+                Kind::Name(format!("{}.{}", self.expr(base)?.as_name()?, self.name(last)?), vec![])
             }
             E::Unary(unary) => match (&unary.op, boxed(&unary.expr)?) {
                 (syn::UnOp::Neg(_), a) => match a.kind {

@@ -25,6 +25,8 @@ const QUESTIONS: &[(&str, bool)] = &[
     ("update", false),
     ("scope", false),
     ("promises", false),
+    ("first_index", false),
+    ("run_from", false),
 ];
 
 /// Operands that the selector makes from a value.
@@ -50,6 +52,8 @@ pub struct Emitter<'a> {
     pub types: BTreeSet<Type>,
     pub calls: Vec<OperationCall>,
     pub opcodes: Vec<usize>,
+    /// How many results the root has, if it is an intrinsic.
+    results: usize,
     names: usize,
 }
 
@@ -82,6 +86,7 @@ impl<'a> Emitter<'a> {
             actions: quote!(),
             may_fail: false,
             types,
+            results: 0,
             names: 0,
         }
     }
@@ -114,6 +119,25 @@ impl<'a> Emitter<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The root is an intrinsic with so many results.
+    pub fn expect_results(&mut self, count: usize, place: Place) -> Result<()> {
+        self.results = count;
+        self.guard(Val::Bool(quote!(cx.has_results(v, #count))), place)
+    }
+
+    /// Gives the first of an intrinsic's results, and defines the others.
+    fn several_results(&mut self, results: &[Expr]) -> Result<Val> {
+        let first = self.evaluate(&results[0])?;
+        for (index, result) in results.iter().enumerate().skip(1) {
+            let Val::Operand(register, Some(_)) = self.evaluate(result)? else {
+                return Err(result.place.mistake("expected an instruction"));
+            };
+            let to = self.act(quote!(cx.other_result(v, #index)));
+            self.actions.extend(quote!(cx.finish(#to.vreg(), #register);));
+        }
+        Ok(first)
     }
 
     pub fn require(&mut self, condition: &Expr) -> Result<()> {
@@ -155,6 +179,7 @@ impl<'a> Emitter<'a> {
         before.iter().try_for_each(|statement| self.statement(statement).map(drop))?;
         match &last.kind {
             Kind::If(condition, then, None) => self.require(condition).and_then(|()| self.body(then, result)),
+            Kind::Tuple(results) if self.results > 1 => self.several_results(results),
             Kind::Call(call) if result.is_some() && self.model.opcodes_named(&call.name).is_some() => {
                 let number = self.find_opcode(call)?;
                 self.instruction(number, call, result)
@@ -200,6 +225,10 @@ impl<'a> Emitter<'a> {
                 Some(ty) => {
                     self.check_class(self.model.registers.need_holder(ty, call.place)?.0, register, call.place)?;
                     self.act(quote!(cx.result(result)))
+                }
+                None if result.is_some() && operand.is_result() && defs.len() < self.results => {
+                    let index = defs.len();
+                    self.act(quote!(cx.other_result(v, #index)))
                 }
                 None => self.act(quote!(cx.temporary(#class))),
             };
@@ -356,9 +385,20 @@ impl<'a> Emitter<'a> {
                 let value = self.value(&call.takes(1)?[0])?;
                 Val::Operand(self.act(quote!(cx.#method(#value))), None)
             }
-            "lane" => {
+            "is_shuffle" => {
+                let [shuffle, Expr { kind: Kind::Closure(index, lane), .. }] = call.takes(2)? else {
+                    return Err(call.place.mistake("expected `is_shuffle(it, |i| lane)`"));
+                };
+                let shuffle = self.value(shuffle)?;
+                self.scope.bind(index, Val::Number(quote!(index)));
+                let lane = self.number(lane).map(|lane| lane.rust());
+                self.scope.variables.pop();
+                let lane = lane?;
+                Val::Bool(quote!(cx.is_shuffle(#shuffle, &|index| #lane)))
+            }
+            "lane" | "word" => {
                 let (value, index) = (self.value(&call.takes(2)?[0])?, self.number(&call.args[1])?.rust());
-                Val::Number(quote!(cx.lane(#value, #index)))
+                Val::Number(quote!(cx.#method(#value, #index)))
             }
             "edge" => {
                 let index = self.constant(&call.takes(1)?[0])? as u32;

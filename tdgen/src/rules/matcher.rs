@@ -42,6 +42,14 @@ impl<'e, 'a> Matcher<'e, 'a> {
                 }
                 Ok(None)
             }
+            Shape::Intrinsic(_, args) => {
+                let ty = pattern.ty.or(default);
+                self.test_type(&root, ty, false);
+                for (index, arg) in args.iter().enumerate() {
+                    self.value(arg, &root.child(index), None, false)?;
+                }
+                Ok(ty)
+            }
             Shape::Op(op, args) => {
                 let mut variables = self.variables(op, args, pattern.ty);
                 variables.t = variables.t.or(default).filter(|_| op.t.is_some());

@@ -1,6 +1,6 @@
 //! Writes a pattern out as its alternatives, with named patterns replaced.
 
-use crate::expression::{Call, Definition, Environment, Expr, Kind};
+use crate::expression::{Call, Definition, Definitions, Environment, Expr, Kind, Language, Pure, Val};
 use crate::ir::{Immediate, OPERATIONS, Operation, Type};
 use crate::mistake::{Place, Result};
 use crate::model::TargetOperation;
@@ -29,6 +29,8 @@ pub enum Shape {
     /// With the operation's number first, if it has one.
     Op(&'static Operation, Vec<Pattern>),
     Target(String, Vec<Pattern>),
+    /// A call of the intrinsic of this name, which has no type suffixes.
+    Intrinsic(String, Vec<Pattern>),
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +65,12 @@ impl Expander<'_> {
                 None => leaf(Shape::Any, vec![name.clone()], self.annotation(types)?),
             },
             Kind::Binary(op, a, b) if op == "|" => Ok([self.expand(a, depth)?, self.expand(b, depth)?].concat()),
+            Kind::If(condition, then, Some(otherwise)) => {
+                match Pure::new(&Definitions::default(), self.environment).condition(condition)? {
+                    Val::Truth(holds) => self.expand(if holds { then } else { otherwise }, depth),
+                    _ => Err(condition.place.mistake("a pattern's `if` may depend only on the variant")),
+                }
+            }
             Kind::Assign(name, inner) => {
                 let Kind::Name(name, types) = &name.kind else { return Err(name.place.mistake("expected a name")) };
                 let (ty, mut alternatives) = (self.annotation(types)?, self.expand(inner, depth)?);
@@ -71,6 +79,15 @@ impl Expander<'_> {
                     pattern.ty = pattern.ty.or(ty);
                 }
                 Ok(alternatives)
+            }
+            Kind::Method(family, call) if let Some(family) = self.family_of_intrinsics(family) => {
+                let name = format!("{family}.{}", call.name);
+                self.expand_arguments(
+                    call,
+                    vec![true; call.args.len()],
+                    &|args| Shape::Intrinsic(name.clone(), args),
+                    depth,
+                )
             }
             Kind::Method(inner, call) => {
                 let mut alternatives = self.expand(inner, depth)?;
@@ -83,6 +100,13 @@ impl Expander<'_> {
             Kind::Call(call) => self.expand_call(call, depth),
             _ => Err(expr.place.mistake("this is not a pattern")),
         }
+    }
+
+    /// A name such as `llvm.aarch64`, or a pattern that stands for one.
+    fn family_of_intrinsics<'e>(&'e self, expr: &'e Expr) -> Option<&'e str> {
+        let name = expr.as_name().ok()?;
+        let name = self.patterns.get(name).map_or(Some(name), |named| named.body.as_name().ok())?;
+        (name.split('.').next() == Some("llvm")).then_some(name)
     }
 
     fn annotation(&self, types: &[Word]) -> Result<Option<Type>> {
@@ -108,6 +132,16 @@ impl Expander<'_> {
                     return Err(call.place.unknown("operation", &call.name, known));
                 }
             };
+        self.expand_arguments(call, takes_value, &shape, depth)
+    }
+
+    fn expand_arguments(
+        &self,
+        call: &Call,
+        takes_value: Vec<bool>,
+        shape: &dyn Fn(Vec<Pattern>) -> Shape,
+        depth: usize,
+    ) -> Result<Vec<Alternative>> {
         let mut combinations: Vec<Vec<Alternative>> = vec![Vec::new()];
         for (arg, is_value) in call.takes(takes_value.len())?.iter().zip(takes_value) {
             let number = Pattern { shape: Shape::Number(arg.clone()), names: vec![], ty: None, place: arg.place };
@@ -156,7 +190,7 @@ impl Alternative {
 impl Pattern {
     pub fn args_mut(&mut self) -> &mut [Pattern] {
         match &mut self.shape {
-            Shape::Op(_, args) | Shape::Target(_, args) => args,
+            Shape::Op(_, args) | Shape::Target(_, args) | Shape::Intrinsic(_, args) => args,
             _ => &mut [],
         }
     }

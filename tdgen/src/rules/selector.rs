@@ -14,12 +14,14 @@ use indexmap::{IndexMap, IndexSet};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// One alternative of a pattern, for one variant.
 struct Rule {
-    /// The target's operation that it belongs to; none for the IR's.
+    /// The target's operation or the intrinsic that it belongs to; none for the IR's operations.
     operation: Option<String>,
+    /// How many arguments an intrinsic has.
+    arguments: Option<usize>,
     tests: Vec<Test>,
     code: TokenStream,
     /// Code that returns true where the rule applies, if it covers just one instruction.
@@ -134,6 +136,7 @@ impl Gatherer<'_> {
                 let result = self.model.opcodes[number].operands.iter().find(|operand| operand.is_result());
                 result.and_then(|result| result.ty(environment))
             }
+            Action::Emit(_) if matches!(pattern.shape, Shape::Intrinsic(..)) => None,
             Action::Emit(_) => environment.types.get("T").map(|types| types[0]),
         };
         let mut matcher = Matcher::new(&mut emitter);
@@ -141,6 +144,19 @@ impl Gatherer<'_> {
         let Matcher { tests, size, is_nested, .. } = matcher;
         emitter.need_features(source.needs, place)?;
         alternative.conditions.iter().chain(source.condition).try_for_each(|condition| emitter.require(condition))?;
+        let arguments = if let Shape::Intrinsic(_, args) = &pattern.shape { Some(args.len()) } else { None };
+        if arguments.is_some() {
+            let count = match source.action {
+                Action::Opcode(number) => {
+                    self.model.opcodes[number].operands.iter().filter(|own| own.is_result()).count()
+                }
+                Action::Emit(body) => match body.statements().last().map(|last| &last.kind) {
+                    Some(Kind::Tuple(results)) => results.len(),
+                    _ => result.iter().count(),
+                },
+            };
+            emitter.expect_results(count, place)?;
+        }
         let value = match source.action {
             Action::Emit(body) => emitter.body(body, result)?,
             Action::Opcode(number) => {
@@ -148,8 +164,11 @@ impl Gatherer<'_> {
                 emitter.instruction(number, &call, result)?
             }
         };
-        let operation = if let Shape::Target(name, _) = &pattern.shape { Some(name.clone()) } else { None };
-        let gives = operation.as_ref().map(|name| self.model.operations[name].gives);
+        let operation = match &pattern.shape {
+            Shape::Target(name, _) | Shape::Intrinsic(name, _) => Some(name.clone()),
+            _ => None,
+        };
+        let gives = operation.as_ref().and_then(|name| self.model.operations.get(name)).map(|own| own.gives);
         let is_free = operation.is_none()
             && value.rust().to_string() == "v0"
             && emitter.emits_nothing()
@@ -162,7 +181,7 @@ impl Gatherer<'_> {
                 Val::Operand(register, _) => register,
                 _ => return Err(place.mistake("what this rule emits gives no register")),
             },
-            (_, None) if operation.is_some() => quote!(),
+            (_, None) if gives.is_some() => quote!(),
             (Val::Value(value, _), Some(_)) => quote!(cx.forward(result, #value)),
             (Val::Operand(register, _), Some(_)) => quote!(cx.finish(result, #register)),
             (_, Some(_)) => return Err(place.mistake("what this rule emits gives no result")),
@@ -187,6 +206,7 @@ impl Gatherer<'_> {
             outline,
             probe: (!is_nested && operation.is_none()).then(|| emitter.tests_then(quote!(return true;))),
             operation,
+            arguments,
             tests,
             code: emitter.code(quote!({ #[cfg(test)] fire(#mark); #returned })),
             may_fail: emitter.may_fail,
@@ -285,6 +305,7 @@ fn write(model: &Model, rules: &[Rule]) -> TokenStream {
         let function = format_ident!("operation_{name}");
         quote!(fn #function(cx: &mut Selector, #(#parameters),*) #result { #body cx.no_rule(#name); #nothing })
     });
+    let intrinsics = intrinsics(rules);
     let yes = quote!(return true;);
     let native = tree(rules.iter().filter_map(|rule| Some(branch(rule, rule.probe.as_ref()?))).collect());
     let free = tree(rules.iter().filter(|rule| rule.is_free).map(|rule| branch(rule, &yes)).collect());
@@ -302,5 +323,24 @@ fn write(model: &Model, rules: &[Rule]) -> TokenStream {
         /// The marks of the rules that fired on this thread since it was last asked.
         #[cfg(test)]
         pub fn take_fired() -> Vec<usize> { FIRED.take() }
+        #intrinsics
     }
+}
+
+/// A function for each intrinsic, and the table of them.
+fn intrinsics(rules: &[Rule]) -> TokenStream {
+    let mut by_name: BTreeMap<&str, BTreeMap<usize, Vec<Branch>>> = BTreeMap::new();
+    for rule in rules {
+        if let Some((name, count)) = rule.operation.as_deref().zip(rule.arguments) {
+            by_name.entry(name).or_default().entry(count).or_default().push(branch(rule, &rule.code));
+        }
+    }
+    let rows = by_name.into_iter().map(|(name, by_count)| {
+        let trees = by_count.into_iter().map(|(count, branches)| {
+            let (paths, body) = ((0..count).map(|index| Path::default().child(index)), tree(branches));
+            quote!(if let &[#(#paths),*] = arguments { #body })
+        });
+        quote!((#name, |cx, v, arguments, result| { #(#trees)* false }))
+    });
+    quote!(static INTRINSICS: &[(&str, IntrinsicRules)] = &[#(#rows),*];)
 }

@@ -57,7 +57,7 @@ pub fn target(model: &Model, mistakes: &Mistakes) -> TokenStream {
                 frame: FrameShape { #frame },
                 sequences: Sequences { #required },
                 object: ObjectFormat { #object },
-                selection: Selection { select, is_native, is_free, class_of },
+                selection: Selection { select, is_native, is_free, intrinsics: INTRINSICS, class_of },
             };
 
             #(#types)*

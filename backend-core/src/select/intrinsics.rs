@@ -1,0 +1,39 @@
+//! Calls of the target's intrinsics, which its rules match by name.
+
+use super::Selector;
+use crate::ir::{self, Value, without_type_suffixes};
+use crate::machine::{Operand, VReg};
+use crate::{Error, Result};
+use smallvec::SmallVec;
+
+impl Selector<'_> {
+    /// A rule's root is the first result, or the call itself if it has none.
+    pub(super) fn intrinsic(&mut self, value: Value) -> Result<()> {
+        let ir = self.view.ir;
+        let (call, name) = (ir.calls[ir[value].call()], self.view.module.display_name(ir[ir[value].args[0]].symbol()));
+        let arguments: SmallVec<[Value; 8]> = ir.arguments[call.arguments].iter().map(|own| own.value).collect();
+        let root = ir.arguments[call.results].first().map_or(value, |first| first.value);
+        let result = if root == value { VReg::NONE } else { self.register(root).vreg() };
+        let (known, stem) = (self.target.selection.intrinsics, without_type_suffixes(&name));
+        match known.binary_search_by_key(&stem, |&(name, _)| name) {
+            Ok(index) if known[index].1(self, root, &arguments, result) => Ok(()),
+            Ok(_) => Err(Error::unsupported(format_args!("the intrinsic `{name}` with these operands and features"))),
+            Err(_) => Err(Error::unsupported(format_args!("the intrinsic `{name}`"))),
+        }
+    }
+
+    fn results(&self, root: Value) -> &[ir::Argument] {
+        let ir = self.view.ir;
+        &ir.arguments[ir.calls[ir[root].call()].results]
+    }
+
+    /// Whether the intrinsic whose root this is has `count` results, all of one type.
+    pub fn has_results(&self, root: Value, count: usize) -> bool {
+        let results = self.results(root);
+        results.len() == count && results.iter().all(|result| self.view.ty(result.value) == self.view.ty(root))
+    }
+
+    pub fn other_result(&mut self, root: Value, index: usize) -> Operand {
+        self.register(self.results(root)[index].value)
+    }
+}
