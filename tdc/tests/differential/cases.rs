@@ -122,7 +122,12 @@ impl Cases<'_> {
             }
         }
         for float in [HALF, BFLOAT, FLOAT, DOUBLE, QUAD].into_iter().filter(|&float| float != BFLOAT || ty.bits <= 32) {
-            for op in ["sitofp", "uitofp"].into_iter().filter(|_| ty.bits <= 128 || float != HALF) {
+            // Beyond 128 bits, llc mistakes a result that overflows, and an unsigned operand with its top bit set.
+            if ty.bits > 128 && float.bits >= 64 {
+                self.add(ty.with(float), "%r = sitofp $T %a to $R");
+                self.add(ty.with(float), "%x = lshr $T %a, 1; %r = uitofp $T %x to $R");
+            }
+            for op in ["sitofp", "uitofp"].into_iter().filter(|_| ty.bits <= 128) {
                 self.add(ty.with(float), format!("%r = {op} $T %a to $R"));
             }
         }
@@ -198,7 +203,10 @@ impl Cases<'_> {
             // llc has no way between these two.
             if !matches!((ty.times(0), other), (QUAD, BFLOAT) | (BFLOAT, QUAD)) {
                 let op = if other.bits < ty.bits { "fptrunc" } else { "fpext" };
-                self.add_float(ty.with(other), format!("%f = {op} $T %a to $R"));
+                // llc turns some NaNs of a double into a bfloat's zero.
+                let test = if (ty.times(0), other) == (DOUBLE, BFLOAT) { "uno" } else { "false" };
+                let operand = format!("%m = fcmp {test} $T %a, %a; %x = select $B %m, $T zeroinitializer, $T %a");
+                self.add_float(ty.with(other), format!("{operand}; %f = {op} $T %x to $R"));
             }
         }
         for bits in [1, 8, 16, 23, 32, 64, 128, 150] {

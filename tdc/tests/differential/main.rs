@@ -10,7 +10,6 @@ use std::fmt::Write;
 use std::process::Command;
 use types::{BFLOAT, DOUBLE, FLOAT, HALF, QUAD, Random, Ty, int};
 
-const TRIPLE: &str = "aarch64-linux-gnu";
 const INPUTS: usize = 24;
 const ROUNDS: usize = 96;
 /// After a result, so many bytes must stay as they were.
@@ -39,11 +38,25 @@ const TYPES: &[(Ty, &[u32])] = &[
     (QUAD, &[0, 2]),
 ];
 
-const FLAGS: &[&[&str]] = &[&["-O0"], &["-O2"], &["-O2", "--max-regs", "5"], &["-O2", "-mattr=-neon"]];
+struct Machine {
+    name: &'static str,
+    /// What llc and llvm-mc need to make the same kind of object.
+    features: &'static str,
+    /// Takes away what has a slower way.
+    fewer_features: &'static str,
+}
+
+const MACHINES: &[Machine] = &[
+    Machine { name: "aarch64", features: "-mattr=+neon", fewer_features: "-mattr=-neon" },
+    Machine { name: "riscv64", features: "-mattr=+m,+a,+f,+d,+c", fewer_features: "-mattr=-c" },
+];
 
 fn main() {
     let types = TYPES.iter().flat_map(|(lane, lengths)| lengths.iter().map(|&lanes| lane.times(lanes)));
-    let trials = types.map(|ty| Trial::test(ty.suffix(), move || check(ty))).collect();
+    let trial = |machine: &'static Machine, ty: Ty| {
+        Trial::test(format!("{}/{}", machine.name, ty.suffix()), move || check(machine, ty))
+    };
+    let trials = types.flat_map(|ty| MACHINES.iter().map(move |machine| trial(machine, ty))).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }
 
@@ -59,14 +72,14 @@ fn function(number: usize, Case { input, output, body }: &Case) -> String {
     )
 }
 
-fn module(ty: Ty, cases: &[Case], inputs: &[Vec<u8>]) -> Result<String, Failed> {
+fn module(triple: &str, ty: Ty, cases: &[Case], inputs: &[Vec<u8>]) -> Result<String, Failed> {
     let (size, count, ignored) = (inputs[0].len(), cases.len(), format!("{ty}, ").repeat(IGNORED_ARGUMENTS));
     let data: String = inputs.concat().iter().map(|byte| format!("\\{byte:02x}")).collect();
     let row = |(number, case)| {
         format!("{{ptr, ptr, i64, i64}} {{ptr @case{number}, ptr @inputs, i64 {size}, i64 {}}}", output_bytes(case))
     };
     let rows: Vec<_> = cases.iter().enumerate().map(row).collect();
-    let mut text = format!("target triple = \"{TRIPLE}\"\n@inputs = constant [{} x i8] c\"{data}\"\n", size * INPUTS);
+    let mut text = format!("target triple = \"{triple}\"\n@inputs = constant [{} x i8] c\"{data}\"\n", size * INPUTS);
     writeln!(text, "@cases = constant [{count} x {{ptr, ptr, i64, i64}}] [{}]", rows.join(", "))?;
     for (name, number) in [("case", count), ("input", INPUTS), ("round", ROUNDS)] {
         writeln!(text, "@{name}_count = constant i64 {number}")?;
@@ -75,7 +88,8 @@ fn module(ty: Ty, cases: &[Case], inputs: &[Vec<u8>]) -> Result<String, Failed> 
     Ok(text + &cases.iter().enumerate().map(|(number, case)| function(number, case)).collect::<String>())
 }
 
-fn check(ty: Ty) -> Result<(), Failed> {
+fn check(machine: &Machine, ty: Ty) -> Result<(), Failed> {
+    let triple = &*format!("{}-linux-gnu", machine.name);
     let folder = tempfile::tempdir()?;
     let run = |program: &str, arguments: &[&[&str]]| -> Result<Vec<u8>, Failed> {
         let mut command = Command::new(program);
@@ -91,14 +105,14 @@ fn check(ty: Ty) -> Result<(), Failed> {
     let mut random = Random(std::env::var("TDC_SEED").map_or(Ok(1), |seed| seed.parse())?);
     let cases = cases_for(ty, &mut random);
     let inputs: Vec<_> = (0..INPUTS).map(|_| ty.edge_bytes(&mut random)).collect();
-    std::fs::write(folder.path().join("cases.ll"), module(ty, &cases, &inputs)?)?;
+    std::fs::write(folder.path().join("cases.ll"), module(triple, ty, &cases, &inputs)?)?;
     let (target, driver) =
-        (&*format!("--target={TRIPLE}"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/differential/driver.c"));
+        (&*format!("--target={triple}"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/differential/driver.c"));
     run("clang-22", &[&[target, "-Wall", "-Wextra", "-Werror", "-O1", "-c", driver]])?;
     run("llvm-as-22", &[&["cases.ll"]])?;
     let results = || {
         run("clang-22", &[&[target, "-static", "-fuse-ld=lld", "driver.o", "cases.o", "-lm"]])?;
-        run("qemu-aarch64", &[&["./a.out"]])
+        run(&format!("qemu-{}", machine.name), &[&["./a.out"]])
     };
     let show_case = |error: Failed| {
         let message = error.message().unwrap_or_default();
@@ -107,10 +121,13 @@ fn check(ty: Ty) -> Result<(), Failed> {
     };
     // llc itself fails on some vectors.
     run("opt-22", &[&["-passes=scalarizer", "cases.bc", "-o", "scalar.bc"]])?;
-    run("llc-22", &[&["-O1", "-expand-fp-convert-bits=128", "-filetype=obj", "scalar.bc", "-o", "cases.o"]])
-        .map_err(show_case)?;
+    run(
+        "llc-22",
+        &[&["-O1", machine.features, "-expand-fp-convert-bits=128", "-filetype=obj", "scalar.bc", "-o", "cases.o"]],
+    )
+    .map_err(show_case)?;
     let expected = results()?;
-    for flags in FLAGS {
+    for flags in [&["-O0"][..], &["-O2"], &["-O2", "--max-regs", "5"], &["-O2", machine.fewer_features]] {
         let compile = |output| {
             run(env!("CARGO_BIN_EXE_tdc"), &[flags, &["--verify", "cases.bc", "-o", output]]).map_err(show_case)
         };
@@ -118,7 +135,7 @@ fn check(ty: Ty) -> Result<(), Failed> {
         compare(&cases, &inputs, &expected, &results()?).map_err(|report| format!("{flags:?}\n{report}"))?;
         if flags[..] == ["-O2"] {
             compile("text.s")?;
-            run("llvm-mc-22", &[&["-triple", TRIPLE, "-filetype=obj", "text.s", "-o", "text.o"]])?;
+            run("llvm-mc-22", &[&["-triple", triple, machine.features, "-filetype=obj", "text.s", "-o", "text.o"]])?;
             let [direct, text] =
                 ["cases.o", "text.o"].map(|object| run("llvm-objcopy-22", &[&["-Obinary", "-j.text", object, "-"]]));
             assert!(direct? == text?, "the assembly text gives other code than the object");
