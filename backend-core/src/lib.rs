@@ -27,6 +27,8 @@ pub mod combine;
 
 pub mod layout;
 
+pub mod assemble;
+
 pub mod emit;
 
 pub mod object;

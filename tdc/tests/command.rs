@@ -102,9 +102,9 @@ fn refused_input_is_status_1_and_leaves_the_output_whole() {
         ("target triple = \"arm64-apple-macosx14\"", "not ELF"),
         ("target datalayout = \"E\"", "big-endian"),
         ("target datalayout = \"e-p:32:32\"", "32-bit pointers"),
-        ("module asm \"nop\"", "module-level inline assembly"),
-        ("define void @f() sspstrong { ret void }", "in function `f`: cannot compile a stack protector"),
-        ("define void @f() \"probe-stack\"=\"inline-asm\" { ret void }", "stack probes"),
+        ("module asm \".macro twice\"", "the assembly `.macro twice`"),
+        ("define void @f() safestack { ret void }", "in function `f`: cannot compile a safe stack"),
+        ("define void @f() \"probe-stack\"=\"probe\" { ret void }", "stack probes"),
         ("define void @f() \"branch-target-enforcement\" { ret void }", "branch protection"),
         ("@v = global i8 1, section \".bss.v\"", "is not zero"),
     ] {
@@ -150,7 +150,7 @@ fn threads_change_neither_the_output_nor_the_error() {
         let [one, five] = [1, 5].map(|threads| folder.run(&format!("in.ll -filetype={kind} --threads {threads} -o -")));
         assert!(one == five);
     }
-    folder.write("in.ll", &many(300, |index| function(index, if index >= 140 { "ssp" } else { "" })));
+    folder.write("in.ll", &many(300, |index| function(index, if index >= 140 { "safestack" } else { "" })));
     folder.fails("in.ll --threads 5", 1, "`f140`");
 }
 

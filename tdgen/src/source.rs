@@ -142,6 +142,15 @@ impl Node {
         }
     }
 
+    /// This table, with the entries of `other` in the place of its own.
+    pub fn overridden_by(&self, other: &Node) -> Node {
+        let mut joined = self.clone();
+        if let (Data::Table(own), Data::Table(entries)) = (&mut joined.data, &other.data) {
+            own.extend(entries.clone());
+        }
+        Node { place: other.place, ..joined }
+    }
+
     fn expected<T>(&self, kind: &str) -> Result<T> {
         Err(self.place.mistake(format_args!("expected {kind}")))
     }

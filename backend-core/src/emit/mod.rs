@@ -43,6 +43,9 @@ impl Emitter {
         let unwinds = !flags.contains(FunctionFlags::NO_UNWIND)
             || flags.contains(FunctionFlags::UNWIND_TABLE)
             || !function.landing_pads.is_empty();
+        if !function.assembly.is_empty() {
+            crate::assemble::expand_inline(cx, function)?;
+        }
         self.rows.compute(cx.target, function);
         self.branches.reset(cx.target, function);
 

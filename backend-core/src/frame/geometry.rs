@@ -11,7 +11,7 @@
 use super::usage::Usage;
 use super::{length, offset_operands};
 use crate::ids::IdVec;
-use crate::machine::{FrameFlags, Function, Operand, Slot, SlotKind};
+use crate::machine::{FrameFlags, Function, Operand, Slot, SlotData, SlotKind};
 use crate::stats::Counter;
 use crate::target::{ClassId, Reg, Sequence, Target};
 use crate::{Context, Error, Result};
@@ -78,6 +78,8 @@ pub struct Geometry {
     /// The alignment that the prologue gives the stack pointer, if that is more than it has.
     pub realignment: Option<u32>,
     pub outgoing: i64,
+    /// The farthest that the stack pointer may move down without touching the stack, if the function asks for probes.
+    pub probe_step: Option<i64>,
     /// For locals and spill slots, the distance above where the prologue leaves the stack pointer.
     offsets: IdVec<Slot, i64>,
     order: Vec<Slot>,
@@ -166,6 +168,15 @@ impl Geometry {
         }
         if function.frame.flags.contains(FrameFlags::DYNAMIC) && self.realignment.is_none() {
             self.order.reverse();
+        }
+        if slots.iter().any(|slot| slot.kind == SlotKind::Guard) {
+            // An overflow then reaches the guard before it reaches a spill or a smaller local.
+            let rank = |slot: &SlotData| (slot.kind == SlotKind::Guard, slot.kind == SlotKind::Local, slot.bytes);
+            self.order.sort_by_key(|&slot| rank(&slots[slot]));
+        }
+        self.probe_step = super::probe_step(cx.module, function.symbol);
+        if self.probe_step.is_some_and(|step| i64::from(alignment) > step.max(4096)) {
+            return Err(Error::unsupported("stack probes in a frame that is aligned to more than a page"));
         }
         Ok(top)
     }

@@ -12,7 +12,7 @@ mod rewrite;
 mod shrink_wrap;
 mod usage;
 
-use crate::ir::FunctionFlags;
+use crate::ir::{FunctionFlags, Module, SymbolId};
 use crate::machine::{FrameFlags, Function, Operand, SlotKind};
 use crate::stats::Counter;
 use crate::target::{Reg, Sequence, Target};
@@ -23,17 +23,12 @@ use usage::Usage;
 
 /// Protections that a function may ask for, and that must not be dropped in silence.
 const REFUSED_FLAGS: &[(FunctionFlags, &str)] = &[
-    (FunctionFlags::NAKED, "a naked function"),
-    (FunctionFlags::STACK_PROTECT, "a stack protector (`ssp`)"),
-    (FunctionFlags::STACK_PROTECT_STRONG, "a stack protector (`sspstrong`)"),
-    (FunctionFlags::STACK_PROTECT_REQUIRED, "a stack protector (`sspreq`)"),
     (FunctionFlags::SAFE_STACK, "a safe stack (`safestack`)"),
     (FunctionFlags::SHADOW_CALL_STACK, "a shadow call stack (`shadowcallstack`)"),
     (FunctionFlags::SPECULATIVE_LOAD_HARDENING, "`speculative_load_hardening`"),
 ];
 
 const REFUSED_ATTRIBUTES: &[(&str, &str)] = &[
-    ("probe-stack", "stack probes"),
     ("split-stack", "a split stack"),
     ("sign-return-address", "branch protection"),
     ("branch-target-enforcement", "branch protection"),
@@ -50,6 +45,9 @@ pub fn check(attributes: &crate::ir::Attributes) -> Result<()> {
     if let Some((_, what)) = REFUSED_FLAGS.iter().find(|(flag, _)| attributes.flags.contains(*flag)) {
         return Err(Error::unsupported(what));
     }
+    if let Some(function) = attributes.get("probe-stack").filter(|&how| how != "inline-asm") {
+        return Err(Error::unsupported(format_args!("stack probes by a call of `{function}`")));
+    }
     for (key, what) in REFUSED_ATTRIBUTES {
         if attributes.get(key).is_some_and(|value| !matches!(value, "none" | "false" | "skip" | "0")) {
             return Err(Error::unsupported(format_args!("{what} (`{key}`)")));
@@ -61,13 +59,23 @@ pub fn check(attributes: &crate::ir::Attributes) -> Result<()> {
 /// A function of more instructions than this may, with its spills, outgrow the megabyte that the shortest jumps reach.
 const LONG_FUNCTION: usize = 1 << 14;
 
+/// A function that probes its stack may leave this much untouched below the last probe, as its callees allow for.
+const UNPROBED: i64 = 1024;
+
+/// For a function that asks for stack probes, how far apart they may be.
+pub fn probe_step(module: &Module, function: SymbolId) -> Option<i64> {
+    let attributes = module.attributes_of(function).filter(|own| own.get("probe-stack").is_some())?;
+    let page = attributes.get("stack-probe-size").and_then(|size| size.parse::<u32>().ok()).map_or(4096, i64::from);
+    Some((page - UNPROBED).max(UNPROBED) / UNPROBED * UNPROBED)
+}
+
 /// Decides whether the function has a frame pointer, a base pointer and a register for far jumps, and reserves them.
 pub fn plan(cx: &Context, function: &mut Function) {
     let (shape, frame) = (&cx.target.frame, &mut function.frame);
     let asked = cx.module.attributes_of(function.symbol).map_or(FunctionFlags::empty(), |own| own.flags);
     let is_realigned = frame.slots.iter().any(|slot| slot.kind == SlotKind::Local && slot.alignment > shape.alignment);
     let keeps_chain = asked.contains(FunctionFlags::KEEP_FRAME_POINTER_IF_CALLING);
-    if asked.contains(FunctionFlags::KEEP_FRAME_POINTER) {
+    if asked.contains(FunctionFlags::KEEP_FRAME_POINTER) && !asked.contains(FunctionFlags::NAKED) {
         frame.flags |= FrameFlags::ALWAYS_FRAMED;
     }
     if is_realigned

@@ -1,13 +1,15 @@
 //! The prologue and the epilogue, with a row of the unwind table wherever the one before would no longer be true.
 
 use super::geometry::{Geometry, Save};
-use super::{add_any_offset, length, offset_operands, require};
-use crate::Result;
+use super::{UNPROBED, add_any_offset, length, offset_operands, require};
 use crate::machine::{FrameFlags, Function, Operand};
 use crate::target::{Opcode, Reg, Target};
+use crate::{Error, Result};
 
 /// Where to split a move of the stack pointer that two instructions may manage.
 const LOW_BITS: i64 = 0xfff;
+/// The probes are written out one by one, so a probed frame may be only this large.
+const MOST_PROBED: i64 = 1 << 30;
 
 pub struct Builder<'a> {
     target: &'a Target,
@@ -50,6 +52,7 @@ impl<'a> Builder<'a> {
         if !is_described {
             builder.describe();
         }
+        builder.probe()?;
         if let Some(alignment) = geometry.realignment {
             builder.add(shape.scratch, shape.stack_pointer, builder.depth - geometry.depth)?;
             let operands = offset_operands(shape.stack_pointer, shape.scratch, alignment.into());
@@ -91,6 +94,21 @@ impl<'a> Builder<'a> {
             }
         }
         builder.move_to(shape.call_pushes.into())
+    }
+
+    /// Moves down to the frame's depth, touching each page on the way.
+    fn probe(&mut self) -> Result<()> {
+        let Some(step) = self.geometry.probe_step else { return Ok(()) };
+        let (shape, slack) = (&self.target.frame, self.geometry.realignment.map_or(0, i64::from));
+        if self.geometry.depth > MOST_PROBED {
+            return Err(Error::unsupported(format_args!("stack probes in a frame of more than {MOST_PROBED} bytes")));
+        }
+        while self.geometry.depth - self.depth + slack > UNPROBED && self.depth < self.geometry.depth {
+            self.move_to(self.geometry.depth.min(self.depth + step))?;
+            let store = self.target.class(self.target.pointer_class).store;
+            require(store(self.function, &offset_operands(shape.scratch, shape.stack_pointer, 0)), "probe the stack")?;
+        }
+        Ok(())
     }
 
     /// The depth of the stack pointer before the save at `index`, and once that is stored.

@@ -129,9 +129,12 @@ impl<'a, 'c> Rewrite<'a, 'c> {
         let operand = |index: usize| self.function.operands[inst.operands.start as usize + index];
         self.function.location = inst.location;
         match inst.opcode {
-            Opcode::JUMP | Opcode::AFTER_INVOKE | Opcode::UNREACHABLE | Opcode::BARRIER => {
-                self.function.insts.push(inst)
-            }
+            Opcode::JUMP
+            | Opcode::AFTER_INVOKE
+            | Opcode::UNREACHABLE
+            | Opcode::BARRIER
+            | Opcode::ASSEMBLY
+            | Opcode::ASSEMBLY_GOTO => self.function.insts.push(inst),
             Opcode::UNDEF | Opcode::RECEIVE | Opcode::LIFETIME_START | Opcode::LIFETIME_END | Opcode::DEBUG_VALUE => {}
             Opcode::SPILL | Opcode::RELOAD => {
                 let (value, slot) = (operand(0), operand(1));

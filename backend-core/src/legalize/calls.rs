@@ -27,6 +27,8 @@ pub struct Abi {
     /// Where its results go, if they do not fit the registers.
     results_address: Value,
     outgoing: Local,
+    /// The address of the stack protector's copy of the guard.
+    pub guard: Value,
     /// The call of each block that starts with a `landing_pad`.
     pub pads: IdVec<Block, CallId>,
 }
@@ -48,6 +50,7 @@ impl Abi {
             saves: Value::NONE,
             results_address: Value::NONE,
             outgoing: Local::NONE,
+            guard: Value::NONE,
             pads: if ir.landing_pads.is_empty() { IdVec::default() } else { ir.blocks.ids().map(pad).collect() },
         })
     }
@@ -215,6 +218,7 @@ impl Legalizer<'_, '_> {
             self.sent_parts(convention, original, &mut parts, &mut leaves)?;
             place_results(convention, &mut parts);
         }
+        self.check_guard()?;
         self.ir.result_types.clear();
         self.ir.result_types.extend(parts.iter().map(|part| part.ty));
         self.ir.calls[call].arguments = self.list_in_registers(&parts, &mut leaves);
@@ -280,6 +284,9 @@ impl Legalizer<'_, '_> {
         let fits_own_frame =
             memory.is_none() && std::ptr::eq(convention, self.abi.convention) && !parts.iter().any(Part::is_by_value);
         let is_tail = self.decide_tail_call(value, fits_own_frame, stack_bytes)?;
+        if is_tail {
+            self.check_guard()?;
+        }
         if stack_bytes > 0 {
             self.store_arguments(&parts, &leaves, stack_bytes, is_tail)?;
         }

@@ -148,19 +148,25 @@ impl Legalizer<'_, '_> {
             }
         }
         let terminator = if own.is_empty() { Inst::new(Op::Unreachable, Type::VOID, []) } else { *inst };
-        self.end_block(terminator, own.iter().map(|&(to, edge)| Edge { weight: edge.weight, ..Edge::to(to) }));
-        for (block, edge) in own {
+        self.ir.build(terminator);
+        self.go_by_own_blocks(&own);
+        Ok(())
+    }
+
+    /// Gives the current block an edge to each of these new blocks, which then takes the edge beside it.
+    fn go_by_own_blocks(&mut self, own: &[(Block, Edge)]) {
+        self.ir.set_edges(own.iter().map(|&(to, edge)| Edge { weight: edge.weight, ..Edge::to(to) }));
+        for &(block, edge) in own {
             self.ir.begin_block(block);
             self.jump(edge);
         }
-        Ok(())
     }
 
     pub(super) fn lower_assembly(&mut self, value: Value) -> Result<()> {
         let inst = self.ir[value];
         let call = self.ir.calls[inst.call()];
-        if inst.op == Op::AsmGoto {
-            return Err(Error::unsupported("`asm goto`"));
+        if inst.op == Op::AsmGoto && !call.results.is_empty() {
+            return Err(Error::unsupported("`asm goto` with outputs in registers"));
         }
         for index in call.arguments.range().chain(call.results.range()) {
             let operand = self.resolve(self.ir.arguments[index].value);
@@ -170,6 +176,11 @@ impl Legalizer<'_, '_> {
             self.ir.arguments[index].value = operand;
         }
         self.place_call(value);
+        if inst.op == Op::AsmGoto {
+            let own: Vec<_> =
+                (0..self.edges.len()).map(|index| (self.ir.new_block(), self.lowered_edge(index, &[]))).collect();
+            self.go_by_own_blocks(&own);
+        }
         Ok(())
     }
 }

@@ -180,7 +180,7 @@ impl Legalizer<'_, '_> {
         let (top, bytes) = (self.stack_save(inst.ty), self.resize(Op::Zext, inst.ty, inst.args[0]));
         let lowered = self.sub(top, bytes);
         let address = self.with_number(Op::And, lowered, -i64::from(alignment));
-        self.stack_restore(address);
+        self.grow_stack(top, address);
         address
     }
 

@@ -16,6 +16,7 @@ mod division;
 mod floats;
 mod memory;
 mod placement;
+mod protect;
 mod runtime;
 mod simplify;
 mod switch;
@@ -32,6 +33,8 @@ mod shared {
 
     include!(concat!(env!("OUT_DIR"), "/shared_rules.rs"));
 }
+
+pub(crate) use runtime::intern;
 
 use crate::graph::Graph;
 use crate::ids::{IdVec, Span};
@@ -94,6 +97,7 @@ impl Legalizer<'_, '_> {
         self.rest = self.ir.begin_block(block);
         if block == Block::ENTRY {
             self.lower_parameters()?;
+            self.store_guard()?;
         } else {
             self.lower_block_params(block);
         }

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-/// There are a few hundred such names at most, so they are kept for good.
-fn intern(name: String) -> &'static str {
+/// A program has few such names, so each is kept for good.
+pub fn intern(name: String) -> &'static str {
     static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
     let mut names = NAMES.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     names.get(name.as_str()).copied().unwrap_or_else(|| {

@@ -18,6 +18,8 @@ pub enum SlotKind {
     Fixed(i32),
     /// The arguments of calls, at the stack pointer.
     Outgoing,
+    /// A stack protector's copy of the guard, above all locals.
+    Guard,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

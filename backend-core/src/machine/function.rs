@@ -93,6 +93,8 @@ pub struct Function {
     pub frame: Frame,
     pub clobbers: Vec<Clobbers>,
     pub runtime: Vec<&'static str>,
+    /// The text of each `ASSEMBLY`.
+    pub assembly: Vec<String>,
     pub constants: Vec<Constant>,
     pub bytes: Vec<u8>,
     /// Jump tables, each a span of `table_edges`. A table belongs to the block whose last instruction names it, and is
@@ -124,6 +126,7 @@ impl Function {
         self.frame.reserved = RegSet::EMPTY;
         self.clobbers.clear();
         self.runtime.clear();
+        self.assembly.clear();
         self.constants.clear();
         self.bytes.clear();
         self.tables.clear();

@@ -177,7 +177,12 @@ impl Parser<'_> {
     fn pool_entry(&mut self, line: &mut Line) -> Result<()> {
         let function = &mut self.function;
         if declares(line, "slot", function.frame.slots.len())? {
-            let plain = [("local", SlotKind::Local), ("spill", SlotKind::Spill), ("outgoing", SlotKind::Outgoing)];
+            let plain = [
+                ("local", SlotKind::Local),
+                ("spill", SlotKind::Spill),
+                ("outgoing", SlotKind::Outgoing),
+                ("guard", SlotKind::Guard),
+            ];
             let kind = if line.eat("fixed") {
                 SlotKind::Fixed(in_brackets(line)?)
             } else {
@@ -188,6 +193,8 @@ impl Parser<'_> {
             function.frame.slots.push(SlotData { kind, bytes, alignment: line.number()? });
         } else if declares(line, "runtime", function.runtime.len())? {
             function.runtime.push(String::from_utf8_lossy(&line.name()?).into_owned().leak());
+        } else if declares(line, "assembly", function.assembly.len())? {
+            function.assembly.push(String::from_utf8_lossy(&line.name()?).into_owned());
         } else if declares(line, "constant", function.constants.len())? {
             line.expect("align")?;
             let alignment = line.number()?;

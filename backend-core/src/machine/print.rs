@@ -68,6 +68,7 @@ impl Printer<'_> {
                 SlotKind::Spill => "spill".into(),
                 SlotKind::Fixed(offset) => format!("fixed({offset})"),
                 SlotKind::Outgoing => "outgoing".into(),
+                SlotKind::Guard => "guard".into(),
             };
             writeln!(self.out, "  {slot} = {kind} {} align {}", data.bytes, data.alignment)?;
         }
@@ -85,6 +86,9 @@ impl Printer<'_> {
         }
         for (index, name) in function.runtime.iter().enumerate() {
             writeln!(self.out, "  runtime{index} = {}", spell(name))?;
+        }
+        for (index, text) in function.assembly.iter().enumerate() {
+            writeln!(self.out, "  assembly{index} = {}", spell(text))?;
         }
         for (index, constant) in function.constants.iter().enumerate() {
             writeln!(

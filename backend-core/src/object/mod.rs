@@ -47,9 +47,6 @@ pub type Body<'a> = (&'a Code, &'a Compiled);
 
 /// Refuses what a module holds outside its functions that no file can be written for.
 pub fn check(module: &Module, as_text: bool) -> Result<()> {
-    if !module.assembly.trim().is_empty() {
-        return Err(Error::unsupported("module-level inline assembly"));
-    }
     let forbidden: &[u8] = if as_text { b"\0\n\r" } else { b"\0" };
     if !forbidden.iter().any(|byte| module.names.contains(byte)) {
         return Ok(());

@@ -70,7 +70,7 @@ impl<'a> Symbols<'a> {
         }
         symbols.add_mapping_symbols();
         for (id, symbol) in module.symbols.entries() {
-            if symbol.is_defined && symbol.linkage != Linkage::Private {
+            if (symbol.is_defined || symbol.is_retained) && symbol.linkage != Linkage::Private {
                 symbols.symbol(id)?;
             }
         }

@@ -8,6 +8,7 @@ mod worker;
 
 pub use stage::{Stage, Times};
 
+use crate::assemble::assemble_module;
 use crate::ids::IdVec;
 use crate::ir::{AttributesId, Bodies, Module, SymbolId, SymbolKind};
 use crate::object::{self, File};
@@ -66,6 +67,8 @@ struct Job<'a> {
     target: &'a Target,
     module: &'a Module,
     source: Source<'a>,
+    /// The code of the module's own assembly.
+    assembled: &'a [machine::Function],
     options: &'a Options,
     request: &'a Request,
     /// For each set of attributes, the features that it gives a function, or why it is refused.
@@ -86,8 +89,10 @@ pub fn compile(
     request: &Request,
 ) -> Result<Output> {
     check_data_layout(target, &module.data_layout)?;
+    let assembled = (!module.assembly.trim().is_empty()).then(|| assemble_module(target, module)).transpose()?;
+    let (module, assembled) = assembled.as_ref().map_or((module, &[][..]), |(module, code)| (module, code));
     object::check(module, request.product == Product::Assembly)?;
-    let mut job = Job::new(target, module, source, options, request);
+    let mut job = Job { assembled, ..Job::new(target, module, source, options, request) };
     let mut harvests = job.run();
     let failures = harvests.iter_mut().filter_map(|harvest| harvest.failure.take());
     if let Some((_, error)) = failures.min_by_key(|failure| failure.0) {
@@ -145,6 +150,7 @@ impl<'a> Job<'a> {
             target,
             module,
             source,
+            assembled: &[],
             options,
             request,
             settings: settings.collect(),

@@ -116,6 +116,10 @@ impl<'a> Worker<'a> {
             SymbolKind::Function(header) if header.attributes.is_some() => job.settings[header.attributes].clone()?,
             _ => job.plain_features,
         };
+        if let Some(code) = job.assembled.iter().find(|code| code.symbol == symbol) {
+            self.machine.clone_from(code);
+            return Ok(Stage::Emit);
+        }
         let Source::Machine(functions) = job.source else { return Ok(Stage::Read) };
         self.machine.clone_from(&functions[position]);
         self.cx.features = self.machine.features;

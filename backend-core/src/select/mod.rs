@@ -135,7 +135,7 @@ impl Selector<'_> {
             Op::Ret => self.ret(inst),
             Op::LandingPad => self.landing_pad(inst),
             Op::Intrinsic => return self.intrinsic(value),
-            Op::InlineAsm => return self.assembly(inst),
+            Op::InlineAsm | Op::AsmGoto => return self.assembly(inst),
             Op::LifetimeStart | Op::LifetimeEnd if self.view.op(inst.args[0]) == Op::Local => {
                 let opcode = if inst.op == Op::LifetimeStart { Opcode::LIFETIME_START } else { Opcode::LIFETIME_END };
                 let slot = self.base(inst.args[0]);

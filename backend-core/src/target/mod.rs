@@ -3,10 +3,12 @@
 //! The stages read these tables at run time rather than being compiled once per target, so a new target adds only its
 //! own tables to the build.
 
+mod assembly;
 mod convention;
 mod opcode;
 mod registers;
 
+pub use assembly::*;
 pub use convention::*;
 pub use opcode::*;
 pub use registers::*;
@@ -42,6 +44,7 @@ pub struct Target {
     pub sequences: Sequences,
     pub object: ObjectFormat,
     pub selection: Selection,
+    pub assembly: AssemblySyntax,
 }
 
 /// As `select`, for the first result of an intrinsic and its arguments.

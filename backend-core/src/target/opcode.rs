@@ -70,6 +70,10 @@ pub struct OpcodeInfo {
     pub merges: Option<&'static Merges>,
     /// 1 if it is `(to, from, number)` and adds to an address, -1 if it subtracts; otherwise 0.
     pub steps: i8,
+    /// Whether its numbers go together, where their types alone do not say.
+    pub accepts: Option<fn(&[Operand]) -> bool>,
+    /// A bit for each operand whose field can name the stack pointer.
+    pub stack_pointer_operands: u16,
 }
 
 /// The opcodes that do what an access does and more; none where the target has no such form.
@@ -167,8 +171,17 @@ pub struct Partner {
     pub offset: u32,
 }
 
+static BYTE_NUMBER: NumberType =
+    NumberType { name: "byte", fits: |n| u8::try_from(n).is_ok(), shown: |n| n, spelling: Spelling::Hex };
+
+const BYTE_FORM: Form = Form::Encoded(Encoding {
+    encode: |_, operands, out| out.push(operands[0].value as u8),
+    bits: 0,
+    syntax: &[Piece::Text(".byte "), Piece::Operand(0)],
+});
+
 macro_rules! generic_opcodes {
-    ($($(#[$doc:meta])* $constant:ident $name:literal [$($flag:ident)*],)*) => {
+    ($($(#[$doc:meta])* $constant:ident $name:literal [$($flag:ident)*] $({ $($field:ident: $value:expr),* })?,)*) => {
         #[expect(non_camel_case_types, clippy::upper_case_acronyms, reason = "only numbers the constants")]
         enum Numbering { $($constant),* }
 
@@ -180,6 +193,7 @@ macro_rules! generic_opcodes {
         pub const GENERIC_OPCODES: &[OpcodeInfo] = &[$(OpcodeInfo {
             name: $name,
             flags: OpcodeFlags::empty()$(.union(OpcodeFlags::$flag))*,
+            $($($field: $value,)*)?
             ..OpcodeInfo::BLANK
         }),*];
     };
@@ -219,6 +233,13 @@ generic_opcodes! {
     /// `(base, offset, (register, offset)..)`, all numbers, as DWARF counts registers: from here on the canonical frame
     /// address is `base + offset`, and the caller's registers are saved at these distances from it.
     UNWIND "UNWIND" [HAS_EFFECT],
+    /// `(defs.., number, inputs..)`: the function's `assembly` of that number, in which `${position}` is an operand.
+    ASSEMBLY "ASSEMBLY" [LOADS STORES HAS_EFFECT] { writes: u8::MAX },
+    /// `(number, inputs..)`: the same, but it takes the first edge or jumps along one that an operand names. Its edges
+    /// cannot be split.
+    ASSEMBLY_GOTO "ASSEMBLY_GOTO" [LOADS STORES HAS_EFFECT ENDS] { writes: u8::MAX },
+    /// `(number)`: a byte of data, from assembly text.
+    BYTE "BYTE" [HAS_EFFECT] { operands: &[OperandInfo::Number(&BYTE_NUMBER)], form: BYTE_FORM },
     /// `()`: takes the block's one edge.
     JUMP "JUMP" [ENDS],
     /// `()`: follows a call that continues along the first edge, or unwinds along the second. Nothing may be put
@@ -244,6 +265,8 @@ impl OpcodeInfo {
         shorten: None,
         merges: None,
         steps: 0,
+        accepts: None,
+        stack_pointer_operands: 0,
     };
 
     /// Whether its flags say nothing but how its result follows from its operands.

@@ -49,6 +49,7 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
         pointer_bits: 64,
         unaligned_access: false,
         selection: Selection::NONE,
+        assembly: backend_core::target::AssemblySyntax::NONE,
         features: &["small", "large"],
         default_features: 1,
         units: units.leak(),

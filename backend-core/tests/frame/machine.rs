@@ -157,6 +157,7 @@ pub fn target(style: Style) -> Target {
         pointer_class: WORD,
         unaligned_access: false,
         selection: Selection::NONE,
+        assembly: backend_core::target::AssemblySyntax::NONE,
         opcodes: GENERIC_OPCODES.iter().copied().chain(own).collect::<Vec<_>>().leak(),
         conventions: vec![CallingConvention { name: "c", callee_saved: &SAVED, clobbers, ..CallingConvention::BLANK }]
             .leak(),

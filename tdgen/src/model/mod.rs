@@ -22,7 +22,7 @@ use quote::format_ident;
 const VERSION: i64 = 1;
 
 const SECTIONS: &str = "version target object banks views classes variants constants functions numbers fixups patterns \
-                        operations rows formats pseudos sequences rules conventions frame checks";
+                        operations rows formats pseudos sequences rules conventions frame assembly checks";
 
 pub struct Model<'a> {
     pub description: &'a Node,

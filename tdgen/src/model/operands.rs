@@ -32,6 +32,8 @@ pub struct RegisterOperand {
     pub fixed: Option<usize>,
     /// The register that may stand for the constant 0 here.
     pub zero: Option<usize>,
+    /// Its field can name the stack pointer.
+    pub takes_sp: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,12 +104,13 @@ fn register(
     let (ty, rest) = words.split_first().ok_or_else(|| place.mistake("expected a type after this"))?;
     let (class, view) = registers.need_holder(environment.ty(ty)?, ty.place)?;
     let zero = registers.classes[class].zero.filter(|_| role == Role::Use);
-    let mut operand = RegisterOperand { role, ty: ty.clone(), class, view, fixed: None, zero };
+    let mut operand =
+        RegisterOperand { takes_sp: role == Role::Base, role, ty: ty.clone(), class, view, fixed: None, zero };
     let mut rest = rest.iter();
     while let Some(word) = rest.next() {
         let mut next = || rest.next().ok_or_else(|| word.place.mistake("expected a name after this"));
         match word.text.as_str() {
-            "or_sp" => operand.zero = None,
+            "or_sp" => (operand.takes_sp, operand.zero) = (true, None),
             "as" => operand.view = registers.view(next()?)?,
             "in" => (operand.fixed, operand.zero) = (Some(registers.unit(next()?)?), None),
             "to" if operand.role == Role::Tied(None) => operand.role = Role::Tied(Some(next()?.text.clone())),

@@ -23,7 +23,15 @@ pub fn table(model: &Model) -> Result<TokenStream> {
 }
 
 fn convention(model: &Model, Entry { key, value }: &Entry) -> Result<TokenStream> {
-    value.only("serves callee_saved tail_callee extend_to stack_slot arguments results exception va_list")?;
+    let value = &match value.word_at("like")? {
+        Some(other) => {
+            let all = model.description.section("conventions")?;
+            let unknown = || other.place.unknown("convention", &other.text, all.iter().map(|entry| &entry.key.text));
+            all.iter().find(|entry| entry.key.text == other.text).ok_or_else(unknown)?.value.overridden_by(value)
+        }
+        None => value.clone(),
+    };
+    value.only("like serves callee_saved tail_callee extend_to stack_slot arguments results exception va_list")?;
     let (registers, name) = (&model.registers, &key.text);
     let number = |word: &Word| {
         let found = NUMBERS.iter().find(|(name, _)| *name == word.text).map(|&(_, number)| number);

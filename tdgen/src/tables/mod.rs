@@ -1,5 +1,6 @@
 //! Writes a checked description as the `Target` that `backend-core` reads.
 
+mod assembly;
 mod conventions;
 mod encoders;
 mod opcodes;
@@ -36,6 +37,7 @@ pub fn target(model: &Model, mistakes: &Mistakes) -> TokenStream {
     let sequences = model.sequences.iter().map(|own| sequence::function(model, own, mistakes));
     let (registers, opcodes) = (part(registers::tables(model)), opcodes::tables(model, mistakes));
     let (conventions, frame) = (part(conventions::table(model)), part(conventions::frame(model)));
+    let assembly = part(assembly::syntax(model));
     let (header, object, required) = (part(header(model)), part(object(model)), part(required_sequences(model)));
     quote! {
         pub use generated::TARGET;
@@ -58,6 +60,7 @@ pub fn target(model: &Model, mistakes: &Mistakes) -> TokenStream {
                 sequences: Sequences { #required },
                 object: ObjectFormat { #object },
                 selection: Selection { select, is_native, is_free, intrinsics: INTRINSICS, class_of },
+                assembly: #assembly,
             };
 
             #(#types)*

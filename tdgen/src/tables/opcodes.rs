@@ -96,6 +96,12 @@ impl Writer<'_> {
         let alternative = self.alternative(number).map_or(quote!(Opcode::NONE), |other| quote!(#other));
         let (extends_above, shorten) = (optional(self.extends_above(opcode)?), optional(self.shorten(number)?));
         let (merges, steps) = (optional(self.merges(opcode)?), self.steps(number));
+        let accepts = opcode.requires.as_ref().map(|requires| operand_scope(self.model, opcode).condition(requires));
+        let accepts = accepts.transpose()?.map(|holds| holds.rust());
+        let accepts =
+            optional(accepts.map(|holds| self.share("accepts", quote!((operands: &[Operand]) -> bool { #holds }))));
+        let takes_sp = opcode.operands.iter().map(|operand| operand.register().is_some_and(|own| own.takes_sp));
+        let stack_pointer_operands = takes_sp.rev().fold(0u16, |mask, takes| mask << 1 | u16::from(takes));
         Ok(quote!(OpcodeInfo {
             name: #name,
             flags: OpcodeFlags::empty() #(.union(OpcodeFlags::#flags))*,
@@ -110,6 +116,8 @@ impl Writer<'_> {
             shorten: #shorten,
             merges: #merges,
             steps: #steps,
+            accepts: #accepts,
+            stack_pointer_operands: #stack_pointer_operands,
             ..OpcodeInfo::BLANK
         }))
     }

@@ -1,0 +1,4 @@
+define void @privileged() {
+  call void asm sideeffect "nop\0A eret", ""()
+  ret void
+}

@@ -1,0 +1,60 @@
+//! What the `[assembly]` table says for inline assembly.
+
+use super::registers::view_constant;
+use crate::mistake::Result;
+use crate::model::Model;
+use crate::rules::class_id;
+use crate::source::Entry;
+use proc_macro2::TokenStream;
+use quote::quote;
+
+pub fn syntax(model: &Model) -> Result<TokenStream> {
+    let Some(table) = model.description.get("assembly") else { return Ok(quote!(AssemblySyntax::NONE)) };
+    table.only("aliases synonyms constraints modifiers memory")?;
+    let rows = |key, value: &dyn Fn(&Entry) -> Result<TokenStream>| {
+        let row = |entry: &&Entry| {
+            value(entry).map(|value| (&entry.key.text, value)).map(|(key, value)| quote!((#key, #value),))
+        };
+        table.section(key)?.iter().map(row).collect::<Result<TokenStream>>()
+    };
+    let aliases = rows("aliases", &alias)?;
+    let synonyms = rows("synonyms", &|entry| entry.value.word().map(|word| word.text).map(|word| quote!(#word)))?;
+    let constraints = rows("constraints", &|entry| match &entry.value.words()?[..] {
+        [word] if word.text == "memory" => Ok(quote!(Constraint::Memory)),
+        [word] if word.text == "constant" => Ok(quote!(Constraint::Constant)),
+        classes => {
+            let classes =
+                classes.iter().map(|class| model.registers.class(class).map(class_id)).collect::<Result<Vec<_>>>()?;
+            Ok(quote!(Constraint::Register(&[#(#classes),*])))
+        }
+    })?;
+    let modifiers = rows("modifiers", &|entry| {
+        let names = view_constant(model, model.registers.view(&entry.value.word()?)?);
+        Ok(quote!(#names))
+    })?;
+    let memory = table.need("memory")?.word()?;
+    let (before, after) =
+        memory.text.split_once("{}").ok_or_else(|| memory.place.mistake("expected `{}` for the register"))?;
+    Ok(quote!(AssemblySyntax {
+        aliases: &[#aliases],
+        synonyms: &[#synonyms],
+        constraints: &[#constraints],
+        modifiers: &[#modifiers],
+        memory: (#before, #after),
+    }))
+}
+
+/// One form, or a list of them, that uses only the operands of its key.
+fn alias(Entry { key, value }: &Entry) -> Result<TokenStream> {
+    let forms = value.word().map_or_else(|_| value.words(), |form| Ok(vec![form]))?;
+    fn operands(form: &str) -> impl Iterator<Item = &str> + Clone {
+        form.split('{').skip(1).filter_map(|piece| Some(piece.split_once('}')?.0))
+    }
+    for form in &forms {
+        if let Some(name) = operands(&form.text).find(|&name| !operands(&key.text).any(|own| own == name)) {
+            return Err(form.part(name).place.unknown("operand", name, operands(&key.text)));
+        }
+    }
+    let forms = forms.iter().map(|form| &form.text);
+    Ok(quote!(&[#(#forms),*]))
+}
