@@ -11,6 +11,35 @@ struct test_case {
 extern const struct test_case cases[];
 extern const long case_count, input_count, round_count;
 
+#ifdef __riscv
+// The runtime library lacks the conversions of 16 bits here, so both compilers get these.
+#include <math.h>
+
+static unsigned short narrow(long double wide, int fraction) {
+  int infinite = 0x7fff >> fraction << fraction, least = 1 - (0x3fff >> fraction), sign = signbit(wide) ? 0x8000 : 0;
+  if (!isfinite(wide) || wide == 0) return sign | (wide == 0 ? 0 : isnan(wide) ? 0x7fff : infinite);
+  int exponent = ilogbl(wide) < least ? least : ilogbl(wide);
+  int bits = ((exponent - least) << fraction) + (int)rintl(ldexpl(fabsl(wide), fraction - exponent));
+  return sign | (bits < infinite ? bits : infinite);
+}
+
+#define NARROW(name, To, From, fraction)                                                                               \
+  To name(From wide) {                                                                                                 \
+    return __builtin_bit_cast(To, narrow(wide, fraction));                                                             \
+  }
+NARROW(__truncsfhf2, _Float16, float, 10)
+NARROW(__truncdfhf2, _Float16, double, 10)
+NARROW(__trunctfhf2, _Float16, long double, 10)
+NARROW(__truncsfbf2, __bf16, float, 7)
+NARROW(__truncdfbf2, __bf16, double, 7)
+
+float __extendhfsf2(_Float16 half) {
+  int bits = __builtin_bit_cast(unsigned short, half), exponent = bits >> 10 & 31, fraction = bits & 1023;
+  float finite = exponent == 0 ? ldexpf(fraction, -24) : ldexpf(1024 + fraction, exponent - 25);
+  return copysignf(exponent < 31 ? finite : fraction ? NAN : INFINITY, bits >> 15 ? -1 : 1);
+}
+#endif
+
 int main(void) {
   static char out[4096];
   for (const struct test_case *it = cases; it < cases + case_count; it++) {
