@@ -20,6 +20,9 @@ use smallvec::SmallVec;
 /// Within a frame of this size, any order of the slots is as good as another.
 const SMALL_FRAME: u64 = 240;
 
+/// Past so many bytes of outgoing arguments, the stack pointer may not reach the emergency slot in one instruction.
+pub const LARGE_OUTGOING_AREA: u64 = 1024;
+
 /// One register, or two that one instruction stores.
 #[derive(Clone, Copy)]
 pub struct Save {
@@ -166,7 +169,8 @@ impl Geometry {
         } else if cx.optimize || usage.emergency.is_some() {
             self.order.sort_unstable_by_key(|&slot| (slot != usage.emergency, !slots[slot].alignment, slot));
         }
-        if function.frame.flags.contains(FrameFlags::DYNAMIC) && self.realignment.is_none() {
+        let is_far = function.frame.flags.contains(FrameFlags::DYNAMIC) || self.outgoing as u64 > LARGE_OUTGOING_AREA;
+        if is_far && self.realignment.is_none() {
             self.order.reverse();
         }
         if slots.iter().any(|slot| slot.kind == SlotKind::Guard) {

@@ -13,7 +13,7 @@ mod shrink_wrap;
 mod usage;
 
 use crate::ir::{FunctionFlags, Module, SymbolId};
-use crate::machine::{FrameFlags, Function, Operand, SlotKind};
+use crate::machine::{FrameFlags, Function, Operand, SlotData, SlotKind};
 use crate::stats::Counter;
 use crate::target::{Reg, Sequence, Target};
 use crate::{Context, Error, Result};
@@ -78,7 +78,9 @@ pub fn plan(cx: &Context, function: &mut Function) {
     if asked.contains(FunctionFlags::KEEP_FRAME_POINTER) && !asked.contains(FunctionFlags::NAKED) {
         frame.flags |= FrameFlags::ALWAYS_FRAMED;
     }
+    let is_large_area = |slot: &SlotData| slot.kind == SlotKind::Outgoing && slot.bytes > geometry::LARGE_OUTGOING_AREA;
     if is_realigned
+        || frame.slots.iter().any(is_large_area)
         || frame.flags.intersects(FrameFlags::DYNAMIC | FrameFlags::ALWAYS_FRAMED)
         || (keeps_chain && frame.flags.contains(FrameFlags::CALLS))
     {

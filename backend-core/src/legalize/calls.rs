@@ -219,9 +219,9 @@ impl Legalizer<'_, '_> {
             place_results(convention, &mut parts);
         }
         self.check_guard()?;
-        self.ir.result_types.clear();
-        self.ir.result_types.extend(parts.iter().map(|part| part.ty));
         self.ir.calls[call].arguments = self.list_in_registers(&parts, &mut leaves);
+        self.ir.result_types.clear();
+        self.ir.result_types.extend(leaves.iter().map(|&leaf| self.ir.insts[leaf].ty));
         self.ir.append(value);
         self.ir.set_edges([]);
         Ok(())

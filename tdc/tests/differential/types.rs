@@ -100,6 +100,10 @@ impl Ty {
         if (exponent == 0 || exponent == most) && random.below(2) == 0 {
             lane.fill(false);
         }
+        // llc moves some floats of 16 bits by way of wider ones, which keep only this NaN as it is.
+        if self.bits == 16 && exponent == most && lane.contains(&true) {
+            return (0..16).map(|index| index < 15).collect();
+        }
         lane[self.fraction as usize - 1] |= exponent == most && lane.contains(&true);
         lane.into_iter()
             .chain((0..width).map(|index| exponent >> index & 1 == 1))

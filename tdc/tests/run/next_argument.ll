@@ -29,3 +29,5 @@ define i32 @main() {
   %status = zext i1 %wrong to i32
   ret i32 %status
 }
+
+declare void @llvm.va_start.p0(ptr)

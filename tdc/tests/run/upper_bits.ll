@@ -91,6 +91,8 @@ wrong:
 }
 
 declare void @exit(i32)
+declare i32 @llvm.fshl.i32(i32, i32, i32)
+declare i32 @llvm.fshr.i32(i32, i32, i32)
 
 define i32 @main() {
   %1 = call i64 @widen_argument(i8 signext -3)
@@ -103,7 +105,7 @@ define i32 @main() {
   call void @expect(i64 %4, i64 1, i32 4)
   %5 = call i64 @update_at_constant()
   call void @expect(i64 %5, i64 56, i32 5)
-  %6 = call i64 @scale_narrow_index(i32 u0x20000002)
+  %6 = call i64 @scale_narrow_index(i32 536870914)
   call void @expect(i64 %6, i64 12, i32 6)
   %7 = call i64 @scale_past_index(i8 -1)
   call void @expect(i64 %7, i64 10, i32 7)

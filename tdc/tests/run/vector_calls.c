@@ -43,7 +43,7 @@ VECTOR(doubles2, double, 2);
 #define CHECK(T, name)                                                                                                 \
   int name(T##_sum *sum) {                                                                                             \
     T a = 0;                                                                                                           \
-    for (int lane = 0; lane < __builtin_vectorelements(T); lane++) a[lane] = lane + 1;                                 \
+    for (unsigned lane = 0; lane < __builtin_vectorelements(T); lane++) a[lane] = lane + 1;                                 \
     T two = a + a, found = sum(a, (T##_group){{a, a, two}}, 0.5, (T##_group){{two, a, a}}, (T##_group){{a, a, two}}, a, two); \
     T expected = a + two * a - two + a * two;                                                                          \
     return memcmp(&found, &expected, __builtin_vectorelements(T) * sizeof a[0]) == 0;                                  \
