@@ -10,6 +10,8 @@
 pub mod command;
 mod save;
 
+/// For the code that tdgen writes.
+pub use backend_core;
 pub use backend_core::pipeline::{Output, Product, Request, Stage};
 pub use backend_core::stats::Counter;
 pub use backend_core::target::Target;
@@ -20,8 +22,13 @@ use backend_core::pipeline::{self, Source};
 use backend_core::{bail, machine};
 use std::time::Instant;
 
-/// The targets that come with tdc.
-pub const TARGETS: &[&Target] = &[&target_aarch64::TARGET, &target_riscv64::TARGET];
+/// The targets that come with tdc, each behind a feature of its name.
+pub const TARGETS: &[&Target] = &[
+    #[cfg(feature = "aarch64")]
+    &target_aarch64::TARGET,
+    #[cfg(feature = "riscv64")]
+    &target_riscv64::TARGET,
+];
 
 /// The systems whose objects are not ELF, by how that part of a triple starts.
 const FOREIGN_SYSTEMS: &[&str] = &[
@@ -92,9 +99,13 @@ impl<'a> Compiler<'a> {
         }
         let serves =
             |own: &&Target| triple.is_empty() || own.name == triple || own.architectures.contains(&architecture);
-        self.targets.iter().copied().find(serves).ok_or_else(|| {
+        let target = self.targets.iter().copied().find(serves).ok_or_else(|| {
             let names: Vec<_> = self.targets.iter().map(|target| target.name).collect();
             Error::new(format_args!("there is no target for `{triple}`; the targets are: {}", names.join(", ")))
-        })
+        })?;
+        if let Some(part) = system.split('-').find(|part| target.object.foreign_systems.contains(part)) {
+            bail!("{} does not have the conventions of `{part}`", target.name);
+        }
+        Ok(target)
     }
 }

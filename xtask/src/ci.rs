@@ -8,14 +8,29 @@ use clap::Parser;
 
 pub const TOOLS: &[&str] = &["clang-22", "llvm-22", "lld-22", "qemu-user", "csmith", "libcsmith-dev"];
 
-const CARGO_STEPS: &[&str] =
-    &["fmt --all --check", "clippy --workspace --all-targets -- -D warnings", "test --workspace"];
+const CARGO_STEPS: &[&str] = &[
+    "fmt --all --check",
+    "clippy --workspace --all-targets -- -D warnings",
+    "test --workspace",
+    "fmt --manifest-path examples/arm32/Cargo.toml --check",
+    "clippy --manifest-path examples/arm32/Cargo.toml --target-dir target -- -D warnings",
+    "test --manifest-path examples/arm32/Cargo.toml --target-dir target",
+];
 
-const SUITE_STEPS: &[&str] =
-    &["programs --form bc,ll", "programs --max-regs 8 --linker gnu", "programs --ir O2 --asm", "csmith --count 50"];
+const SUITE_STEPS: &[&str] = &[
+    "programs --form bc,ll",
+    "programs --max-regs 8 --linker gnu",
+    "programs --ir O2 --asm",
+    "csmith --count 50",
+    "programs --target riscv64 --asm",
+    "programs --target riscv64 --ir O2 --max-regs 8 --linker gnu",
+    "csmith --target riscv64 --count 25",
+    "programs --target arm32 --ir O2 --asm",
+];
 
 pub fn run() -> Result<()> {
-    install(&[TOOLS, &[Target::named("aarch64")?.package]].concat())?;
+    let libraries = ["aarch64", "riscv64", "arm32"].into_iter().map(|name| Ok(Target::named(name)?.package));
+    install(&[TOOLS, &libraries.collect::<Result<Vec<_>>>()?].concat())?;
     for step in CARGO_STEPS {
         eprintln!("== cargo {step}");
         run_visibly(cargo().args(step.split(' ')))?;

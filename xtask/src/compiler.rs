@@ -8,7 +8,7 @@ use std::process::Command;
 
 #[derive(clap::Args)]
 pub struct CompilerOptions {
-    /// aarch64, riscv64 or x86_64
+    /// aarch64, riscv64, x86_64 or arm32 (the example)
     #[arg(long, default_value = "aarch64", value_parser = Target::named)]
     pub target: &'static Target,
     /// Test this binary instead of building tdc
@@ -25,7 +25,10 @@ impl CompilerOptions {
         Ok(match &self.tdc {
             Some(path) => Compiler::Tdc(std::path::absolute(path)?),
             None if self.self_check => Compiler::Llc,
-            None => Compiler::Tdc(shell::build("tdc", profile, "tdc")?),
+            None => Compiler::Tdc(match self.target.example {
+                Some(folder) => shell::build_in(folder, &format!("tdc-{}", self.target.name), profile)?,
+                None => shell::build("tdc", profile, "tdc")?,
+            }),
         })
     }
 }

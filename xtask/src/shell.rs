@@ -89,9 +89,18 @@ pub fn cargo() -> Command {
 
 /// Builds a package of the workspace, and gives the path of one of its products.
 pub fn build(package: &str, profile: &str, product: &str) -> Result<PathBuf> {
+    Ok(build_with(&["--package", package], profile)?.join(product))
+}
+
+/// The same for the crate in `folder`, which is outside the workspace.
+pub fn build_in(folder: &str, product: &str, profile: &str) -> Result<PathBuf> {
+    Ok(build_with(&["--manifest-path", &format!("{folder}/Cargo.toml")], profile)?.join(product))
+}
+
+fn build_with(which: &[&str], profile: &str) -> Result<PathBuf> {
     let directory = workspace().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
-    run_visibly(cargo().args(["build", "--package", package, "--profile", profile, "--target-dir"]).arg(&directory))?;
-    Ok(directory.join(if profile == "dev" { "debug" } else { profile }).join(product))
+    run_visibly(cargo().arg("build").args(which).args(["--profile", profile, "--target-dir"]).arg(&directory))?;
+    Ok(directory.join(if profile == "dev" { "debug" } else { profile }))
 }
 
 /// The files of a directory that have an extension, sorted.

@@ -8,6 +8,10 @@ use std::sync::OnceLock;
 
 pub struct Target {
     pub name: &'static str,
+    /// LLVM's triple, which GNU's tools spell without the version of the architecture.
+    triple: &'static str,
+    /// The folder of the crate that compiles for it, if tdc itself does not.
+    pub example: Option<&'static str>,
     /// What LLVM's tools must be told when no attribute in the IR says it.
     pub llvm_flags: &'static [&'static str],
     /// The Debian package with its C and C++ libraries.
@@ -15,10 +19,17 @@ pub struct Target {
     runtime: OnceLock<Vec<PathBuf>>,
 }
 
-static TARGETS: [Target; 3] = [
-    Target::new("aarch64", &[], "g++-aarch64-linux-gnu"),
-    Target::new("riscv64", &["-mattr=+m,+a,+f,+d,+c", "-target-abi=lp64d"], "g++-riscv64-linux-gnu"),
-    Target::new("x86_64", &[], "g++"),
+static TARGETS: [Target; 4] = [
+    Target::new("aarch64", "aarch64-linux-gnu", None, &[], "g++-aarch64-linux-gnu"),
+    Target::new(
+        "riscv64",
+        "riscv64-linux-gnu",
+        None,
+        &["-mattr=+m,+a,+f,+d,+c", "-target-abi=lp64d"],
+        "g++-riscv64-linux-gnu",
+    ),
+    Target::new("x86_64", "x86_64-linux-gnu", None, &[], "g++"),
+    Target::new("arm32", "armv7a-linux-gnueabi", Some("examples/arm32"), &[], "g++-arm-linux-gnueabi"),
 ];
 
 /// The start files, then the libraries, then the end files of a static program.
@@ -43,8 +54,14 @@ pub enum Linker {
 }
 
 impl Target {
-    const fn new(name: &'static str, llvm_flags: &'static [&'static str], package: &'static str) -> Self {
-        Self { name, llvm_flags, package, runtime: OnceLock::new() }
+    const fn new(
+        name: &'static str,
+        triple: &'static str,
+        example: Option<&'static str>,
+        llvm_flags: &'static [&'static str],
+        package: &'static str,
+    ) -> Self {
+        Self { name, triple, example, llvm_flags, package, runtime: OnceLock::new() }
     }
 
     pub fn named(name: &str) -> Result<&'static Self> {
@@ -52,12 +69,16 @@ impl Target {
         TARGETS.iter().find(|target| target.name == name).with_context(known)
     }
 
-    pub fn triple(&self) -> String {
-        format!("{}-linux-gnu", self.name)
+    pub fn triple(&self) -> &'static str {
+        self.triple
+    }
+
+    fn gnu_triple(&self) -> String {
+        self.triple.replace("v7a", "")
     }
 
     pub fn qemu(&self) -> String {
-        format!("qemu-{}", self.name)
+        format!("qemu-{}", self.gnu_triple().split('-').next().unwrap_or_default())
     }
 
     pub fn clang(&self, source: &Path, bitcode: &Path) -> Command {
@@ -69,7 +90,7 @@ impl Target {
         let (start, libraries, end) = (&runtime[..3], &runtime[3..9], &runtime[9..]);
         let mut link = match linker {
             Linker::Lld => command!("ld.lld-22", "--threads=1"),
-            Linker::Gnu => command!(format!("{}-ld", self.triple())),
+            Linker::Gnu => command!(format!("{}-ld", self.gnu_triple())),
         };
         link.args(["-static", "--eh-frame-hdr", "-o"]).arg(program).args(start).arg(object);
         link.arg("--start-group").args(libraries).arg("--end-group").args(end);
@@ -81,7 +102,7 @@ impl Target {
             return Ok(files);
         }
         let find = |name| {
-            let path = run(&mut command!(format!("{}-gcc", self.triple()), format!("-print-file-name={name}")))?;
+            let path = run(&mut command!(format!("{}-gcc", self.gnu_triple()), format!("-print-file-name={name}")))?;
             Path::new(path.trim()).canonicalize().with_context(|| format!("no {name}: install {}", self.package))
         };
         let files = RUNTIME.into_iter().map(find).collect::<Result<_>>()?;

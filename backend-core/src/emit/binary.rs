@@ -197,7 +197,8 @@ impl<'a> Binary<'a> {
         };
         if let Name::Symbol(symbol) = target
             && fixup.reaches.is_some()
-            && matches!(self.module.symbols[symbol].linkage, Linkage::Internal | Linkage::Private)
+            && (fixup.is_difference
+                || matches!(self.module.symbols[symbol].linkage, Linkage::Internal | Linkage::Private))
         {
             let operands = Span::push(&mut self.code.operands, operands.iter().copied());
             self.code.local_uses.push(LocalUse { offset, opcode: inst.opcode, position, operands });

@@ -15,6 +15,9 @@ pub struct Reserved(HashSet<&'static [u8]>);
 
 impl Reserved {
     pub fn of(target: &Target) -> Self {
+        if target.object.bare_names {
+            return Reserved(HashSet::new());
+        }
         let mut views: Vec<&[&str]> = vec![target.object.reserved_words];
         for operand in target.opcodes.iter().flat_map(|info| info.operands) {
             if let OperandInfo::Register { names, .. } | OperandInfo::Base { names, .. } = *operand

@@ -8,7 +8,7 @@ use super::shrink_wrap::Region;
 use super::usage::{Usage, units};
 use super::{add_any_offset, offset_operands, require};
 use crate::ids::Span;
-use crate::machine::{Block, Function, Inst, Kind, Operand, OperandFlags, Operands, Slot};
+use crate::machine::{Block, Function, Inst, InstFlags, Kind, Operand, OperandFlags, Operands, Slot};
 use crate::stats::Counter;
 use crate::target::{Class, ClassId, Form, Opcode, OpcodeFlags, OperandInfo, Reg, Sequence, Target};
 use crate::{Context, Error, Result, bail};
@@ -169,8 +169,10 @@ impl<'a, 'c> Rewrite<'a, 'c> {
                 }
                 let parts = smallvec::SmallVec::<[Inst; 8]>::from_slice(&self.function.insts[start..]);
                 self.function.insts.truncate(start);
+                let mut flags = inst.flags;
                 for part in parts {
-                    self.inst(Inst { flags: part.flags | inst.flags, ..part })?;
+                    self.inst(Inst { flags: part.flags | flags, ..part })?;
+                    flags |= InstFlags::ATTACHED;
                 }
             }
         }

@@ -6,7 +6,7 @@
 use super::{COLD, jump_target, size};
 use crate::Context;
 use crate::ids::Span;
-use crate::machine::{Block, BlockData, Edge, Function, Inst, Operand};
+use crate::machine::{Block, BlockData, Edge, Function, Inst, InstFlags, Operand};
 use crate::stats::Counter;
 use crate::target::{Form, Opcode, OpcodeFlags, Target};
 
@@ -154,9 +154,10 @@ fn shared(target: &Target, function: &Function, a: &Tail, b: &Tail) -> u32 {
         (a.opcode, a.flags) == (b.opcode, b.flags) && encoded(target, function, a).eq(encoded(target, function, b))
     };
     let length = function.insts[a.body].iter().rev().zip(body.iter().rev()).take(LONGEST).take_while(is_same).count();
-    // A row of the unwind table stays right behind the instruction that it follows.
+    // A row of the unwind table stays right behind the instruction that it follows, as does a part of a sequence.
+    let is_attached = |inst: &&Inst| inst.opcode == Opcode::UNWIND || inst.flags.contains(InstFlags::ATTACHED);
     let same = &body[body.len() - length..];
-    let same = &same[same.iter().take_while(|inst| inst.opcode == Opcode::UNWIND).count()..];
+    let same = &same[same.iter().take_while(is_attached).count()..];
     // Blocks that neither call nor return may differ in whether they have a frame.
     let fixes_frame =
         |inst: &Inst| target.opcode(inst.opcode).flags.intersects(OpcodeFlags::CALLS | OpcodeFlags::RETURNS);

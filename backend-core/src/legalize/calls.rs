@@ -103,7 +103,7 @@ impl Legalizer<'_, '_> {
             passing.alignment = passing.alignment.max(ty.bytes().ilog2() as u8 + 1);
         }
         for index in 0..count * repeats {
-            parts.push(Part { ty, passing, offset: 0 });
+            parts.push(Part { ty, passing, offset: 0, registers_left: 0 });
             passing.flags.set(PassingFlags::CONTINUES, (index + 1) % count != 0);
         }
         Ok(())
@@ -186,6 +186,10 @@ impl Legalizer<'_, '_> {
                 leaves.push(self.carried_as(part.ty, value));
                 continue;
             }
+            if part.registers_left > 0 {
+                leaves.push(self.receive_head(part, &mut parameters));
+                continue;
+            }
             let address = self.incoming(part.offset, part.bytes())?;
             leaves.push(if part.is_by_value() {
                 address
@@ -202,6 +206,41 @@ impl Legalizer<'_, '_> {
         }
         self.ir.parameters = Span::push(&mut self.ir.arguments, parameters);
         Ok(())
+    }
+
+    /// Stores the words of `byval` memory that came in registers just below the rest, and gives its address.
+    fn receive_head(&mut self, part: &Part, parameters: &mut impl Extend<Argument>) -> Value {
+        let ((registers, room), word) = (part.head(self.abi.convention), self.cx.target.pointer());
+        let bytes = part.bytes().next_multiple_of(word.bytes().into());
+        let address = self.new_local(LocalData { bytes, alignment: 1, kind: SlotKind::Fixed(-(room as i32)) });
+        for (&register, offset) in registers.iter().zip((0..).step_by(word.bytes() as usize)) {
+            let value = self.ir.new_param(Block::ENTRY, word);
+            parameters.extend([Argument::in_register(value, register)]);
+            self.store_at(Access::aligned(word.bytes().into()), value, address, offset);
+        }
+        address
+    }
+
+    /// Adds a part for each word of `byval` memory that goes in a register.
+    fn send_heads(&mut self, convention: &CallingConvention, parts: &mut Parts, leaves: &mut Leaves) {
+        let ty = self.cx.target.pointer();
+        for index in 0..parts.len() {
+            let (part, address) = (parts[index], leaves[index]);
+            if part.registers_left == 0 {
+                continue;
+            }
+            for (&register, offset) in part.head(convention).0.iter().zip((0..).step_by(ty.bytes() as usize)) {
+                let present = Type::int(8 * (part.bytes() - offset).min(ty.bytes().into()) as u32);
+                let word = self.load_at(present, Access::aligned(part.alignment()), address, offset);
+                leaves.push(self.resize(Op::Anyext, ty, word));
+                parts.push(Part {
+                    ty,
+                    passing: Passing { register, ..Passing::default() },
+                    offset: 0,
+                    registers_left: 0,
+                });
+            }
+        }
     }
 
     pub(super) fn lower_return(&mut self, value: Value) -> Result<()> {
@@ -283,13 +322,16 @@ impl Legalizer<'_, '_> {
         let stack_bytes = Placer::place(convention, convention.arguments, &mut parts).stack_bytes;
         let fits_own_frame =
             memory.is_none() && std::ptr::eq(convention, self.abi.convention) && !parts.iter().any(Part::is_by_value);
-        let is_tail = self.decide_tail_call(value, fits_own_frame, stack_bytes)?;
+        let callee = self.ir[self.ir[value].args[0]];
+        let can_jump = convention.tail_callee.is_some() || (callee.op == Op::Symbol && callee.bits() == 0);
+        let is_tail = self.decide_tail_call(value, fits_own_frame && can_jump, stack_bytes)?;
         if is_tail {
             self.check_guard()?;
         }
         if stack_bytes > 0 {
             self.store_arguments(&parts, &leaves, stack_bytes, is_tail)?;
         }
+        self.send_heads(convention, &mut parts, &mut leaves);
         self.ir.calls[id].arguments = self.list_in_registers(&parts, &mut leaves);
         if is_tail {
             self.ir.calls[id].results = Span::default();
@@ -330,8 +372,9 @@ impl Legalizer<'_, '_> {
     fn store_arguments(&mut self, parts: &[Part], leaves: &[Value], total: u64, is_tail: bool) -> Result<()> {
         let on_stack = parts.iter().zip(leaves).filter(|(part, _)| part.passing.register.is_none());
         for (part, &leaf) in on_stack.clone().filter(|(part, _)| part.is_by_value()) {
-            let (to, bytes) =
-                (self.outgoing(part.offset, total), self.number(self.cx.target.pointer(), part.bytes() as i64));
+            let head = (u64::from(part.registers_left) * u64::from(self.cx.target.pointer().bytes())).min(part.bytes());
+            let (to, leaf) = (self.outgoing(part.offset, total), self.offset_address(leaf, head as i64));
+            let bytes = self.number(self.cx.target.pointer(), (part.bytes() - head) as i64);
             self.memcpy(Access::aligned(part.alignment().min(self.abi.convention.stack_slot.into())), to, leaf, bytes);
         }
         for (part, &leaf) in on_stack.filter(|(part, _)| !part.is_by_value()) {

@@ -11,6 +11,8 @@ pub struct Part {
     /// Its `register` is none when it is on the stack.
     pub passing: Passing,
     pub offset: u64,
+    /// For `byval` memory, how many registers were left for its first words.
+    pub registers_left: u8,
 }
 
 pub type Parts = SmallVec<[Part; 8]>;
@@ -45,6 +47,13 @@ impl Part {
         if self.is_by_value() { self.passing.bytes.into() } else { self.ty.bytes().next_power_of_two().into() }
     }
 
+    /// The registers that hold its first words, and how many bytes those could hold.
+    pub fn head(&self, convention: &CallingConvention) -> (&'static [Reg], u64) {
+        let (left, word) = (usize::from(self.registers_left), u64::from(convention.stack_slot));
+        let all = convention.arguments.iter().find(|rule| rule.takes_by_value).map_or(&[][..], |rule| rule.registers);
+        (&all[all.len() - left..][..left.min(self.bytes().div_ceil(word) as usize)], left as u64 * word)
+    }
+
     pub fn alignment(&self) -> u64 {
         (1 << self.passing.alignment).max(if self.is_by_value() { 1 } else { self.bytes().min(16) })
     }
@@ -56,6 +65,13 @@ impl Placer {
         let mut placer = Placer::default();
         for group in parts.chunk_by_mut(|_, next| next.passing.flags.contains(PassingFlags::CONTINUES)) {
             let traits = group[0].traits();
+            if let [part] = group
+                && part.is_by_value()
+                && let Some(rule) = rules.iter().find(|rule| rule.takes_by_value)
+                && placer.take_head(convention, rule, part)
+            {
+                continue;
+            }
             let (is_by_value, mut in_registers) = (group[0].is_by_value(), 0);
             for rule in rules.iter().filter(|rule| !is_by_value && (rule.when)(&traits)) {
                 in_registers += placer.take_registers(rule, &mut group[in_registers..]);
@@ -80,6 +96,20 @@ impl Placer {
         let count = if rule.keep_together && free.len() < group.len() { 0 } else { end - first };
         group[..count].iter_mut().zip(free).for_each(|(part, &register)| part.passing.register = register);
         count
+    }
+
+    /// Whether `byval` memory starts in registers. If so, nothing is on the stack yet, and the rest of it goes there.
+    fn take_head(&mut self, convention: &CallingConvention, rule: &Placement, part: &mut Part) -> bool {
+        let word = u64::from(convention.stack_slot);
+        let step = if rule.even_pairs && part.alignment() > word { 2 } else { 1 };
+        let first = self.used_of(rule.registers).next_multiple_of(step).min(rule.registers.len());
+        part.registers_left = (rule.registers.len() - first) as u8;
+        let (head, room) = part.head(convention);
+        rule.registers[..first + head.len()].iter().for_each(|&register| self.taken.insert(register));
+        if room > 0 {
+            self.stack_bytes = part.bytes().saturating_sub(room).next_multiple_of(word);
+        }
+        room > 0
     }
 
     /// The parts of one array or integer lie side by side, as in memory.

@@ -14,6 +14,9 @@ use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHead
 /// Offsets in the file are aligned no further than this; a linker goes by the header's alignment.
 const MOST_PADDING: u64 = 64;
 
+/// The type of a section of build attributes, on each processor that has one.
+const ATTRIBUTES: SectionType = SectionType(0x7000_0003);
+
 pub fn write<'a>(sections: &'a Sections<'a>, image: Image<'a>) -> Result<File> {
     let (target, module) = (image.target, image.module);
     let (machine, is_rela) = (elf::Machine(target.object.elf_machine), target.object.explicit_addends);
@@ -77,6 +80,7 @@ pub fn write<'a>(sections: &'a Sections<'a>, image: Image<'a>) -> Result<File> {
 
     let [symtab, strtab, stack] =
         [".symtab", ".strtab", ".note.GNU-stack"].map(|own| symbols.add_string(own.as_bytes()));
+    let attributes = target.object.attributes.map(|(name, bytes)| (symbols.add_string(name.as_bytes()), bytes));
     let overflow = (first_relocations >= elf::SHN_LORESERVE.into()).then(|| symbols.add_string(b".symtab_shndx"));
     file.add(
         SectionHeader { sh_name: symtab, ..encoder.symtab_section_header(string_table, table.locals) },
@@ -84,6 +88,9 @@ pub fn write<'a>(sections: &'a Sections<'a>, image: Image<'a>) -> Result<File> {
     );
     file.add(SectionHeader { sh_name: strtab, ..encoder.strtab_section_header() }, symbols.strings);
     file.add(plain_header(stack, elf::SHT_PROGBITS), Vec::new());
+    if let Some((sh_name, bytes)) = attributes {
+        file.add(plain_header(sh_name, ATTRIBUTES), bytes.to_vec());
+    }
     if let Some(sh_name) = overflow {
         file.add(SectionHeader { sh_name, ..encoder.symtab_shndx_section_header(symbol_table) }, table.overflow);
     }

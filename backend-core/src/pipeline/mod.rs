@@ -89,6 +89,7 @@ pub fn compile(
     request: &Request,
 ) -> Result<Output> {
     check_data_layout(target, &module.data_layout)?;
+    check_abi(target, module)?;
     let assembled = (!module.assembly.trim().is_empty()).then(|| assemble_module(target, module)).transpose()?;
     let (module, assembled) = assembled.as_ref().map_or((module, &[][..]), |(module, code)| (module, code));
     object::check(module, request.product == Product::Assembly)?;
@@ -204,6 +205,16 @@ fn switch_features(target: &Target, features: u64, list: &str) -> u64 {
         let mask = bit.map_or(0, |bit| 1 << bit);
         if switch.starts_with('-') { features & !mask } else { features | mask }
     })
+}
+
+fn check_abi(target: &Target, module: &Module) -> Result<()> {
+    let own = target.object.abi;
+    match module.flags.iter().find(|(key, _)| key == "target-abi") {
+        Some((_, abi)) if !own.is_empty() && abi != own => {
+            bail!("the module's ABI is `{abi}`, but {}'s is `{own}`", target.name)
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_data_layout(target: &Target, layout: &str) -> Result<()> {

@@ -22,7 +22,7 @@ pub struct CallingConvention {
     pub arguments: &'static [Placement],
     /// Results that do not all fit are returned through memory.
     pub results: &'static [Placement],
-    /// Holds the callee of an indirect tail call.
+    /// Holds the callee of an indirect tail call. Without one, only direct calls are tail calls.
     pub tail_callee: Reg,
     /// Where a landing pad finds the exception and the selector.
     pub exception: &'static [Reg],
@@ -59,6 +59,8 @@ pub struct Placement {
     pub even_pairs: bool,
     /// What finds no register here tries the next placement that accepts it.
     pub overflows: bool,
+    /// `byval` memory starts in the registers that are left, a word in each, and goes on at the start of the stack.
+    pub takes_by_value: bool,
 }
 
 /// What a placement may ask of a value.

@@ -160,6 +160,12 @@ pub struct FrameShape {
 pub struct ObjectFormat {
     pub elf_machine: u16,
     pub elf_flags: u32,
+    /// The name and the contents of the section that tells tools which processor the code needs.
+    pub attributes: Option<(&'static str, &'static [u8])>,
+    /// What a module's `target-abi` flag must be, if it has one and this is not empty.
+    pub abi: &'static str,
+    /// The parts of a triple that ask for conventions other than the target's.
+    pub foreign_systems: &'static [&'static str],
     /// Relocations carry their addend, rather than leaving it in the field.
     pub explicit_addends: bool,
     pub function_alignment: u32,
@@ -173,6 +179,8 @@ pub struct ObjectFormat {
     pub mapping_symbols: Option<(&'static str, &'static str)>,
     /// What starts a comment in assembly text.
     pub comment: &'static str,
+    /// An assembler tells a symbol from a register by its place, so one named like a register needs no quotes.
+    pub bare_names: bool,
     /// Lines that open an assembly file.
     pub assembly_header: &'static [&'static str],
     /// What an assembler takes for a register, beside the names that instructions print; alone or before a number.

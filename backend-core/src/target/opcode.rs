@@ -161,6 +161,8 @@ pub struct Fixup {
     /// only marks it.
     pub directive: &'static str,
     pub partner: Option<Partner>,
+    /// Assembly text spells it as a subtraction, which is worked out for a global symbol of the same section too.
+    pub is_difference: bool,
 }
 
 /// A second relocation within the same opcode, which names not the symbol but the place of the first. Only RISC-V has

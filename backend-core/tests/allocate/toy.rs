@@ -84,6 +84,10 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
         object: ObjectFormat {
             elf_machine: 0,
             elf_flags: 0,
+            bare_names: false,
+            attributes: None,
+            abi: "",
+            foreign_systems: &[],
             explicit_addends: true,
             function_alignment: 1,
             instruction_alignment: 1,

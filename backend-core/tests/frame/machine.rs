@@ -28,8 +28,16 @@ const STEP: OperandInfo = OperandInfo::Number(&NumberType {
     fits: |number| number.abs() < 4096 || (number % 4096 == 0 && number.abs() < 1 << 16),
     ..ANY
 });
-const FIXUP: Fixup =
-    Fixup { name: "far", reaches: Some(|_| true), relocation: 1, prefix: "", suffix: "", directive: "", partner: None };
+const FIXUP: Fixup = Fixup {
+    name: "far",
+    reaches: Some(|_| true),
+    relocation: 1,
+    prefix: "",
+    suffix: "",
+    directive: "",
+    partner: None,
+    is_difference: false,
+};
 const FAR: OperandInfo = OperandInfo::Address(&FIXUP);
 const NEAR: OperandInfo = OperandInfo::Address(&Fixup { reaches: Some(|distance| distance.abs() < 200), ..FIXUP });
 
@@ -187,6 +195,10 @@ pub fn target(style: Style) -> Target {
         object: ObjectFormat {
             elf_machine: 0,
             elf_flags: 0,
+            bare_names: false,
+            attributes: None,
+            abi: "",
+            foreign_systems: &[],
             explicit_addends: style != Style::Plain,
             function_alignment: 4,
             instruction_alignment: 4,

@@ -36,7 +36,7 @@ APART long ten(long a, long b, long c, long d, long e, long f, long g, long h, l
     fill((char *)first, bytes, alignment, 1);                                                      \
     fill((char *)second, bytes, alignment, 2);                                                     \
     char *extra = is_dynamic ? alloca(n) : (char *)second;                                         \
-    fill(extra, is_dynamic ? n : 1, is_dynamic ? 16 : 1, 2);                                       \
+    fill(extra, is_dynamic ? n : 1, is_dynamic ? __BIGGEST_ALIGNMENT__ : 1, 2);                    \
     long sum = ten(a, b, c, d, e, f, g, h, i, n);                                                  \
     holds((char *)first, bytes, 1);                                                                \
     holds((char *)second, bytes, 2);                                                               \

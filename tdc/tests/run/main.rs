@@ -1,8 +1,9 @@
 //! Each C, C++ or LLVM file here is a program that exits with 0. It is compiled at both levels, as an object and by way
-//! of assembly text, linked by GNU ld and by lld, and run under qemu.
+//! of assembly text, linked by GNU ld and by lld, and run under qemu, for each target.
 //!
 //! - `// flags: ..` gives tdc's flags, `// clang: ..` those that make the IR, and `// qemu: ..` the emulator's. Several
 //!   `flags` lines are several runs.
+//! - `// targets: ..` names the targets, if not all.
 //! - A file that mentions `OTHER_UNIT` is also compiled by clang with that macro defined, and linked in.
 
 #[path = "../common/mod.rs"]
@@ -12,13 +13,23 @@ use libtest_mimic::{Arguments, Failed};
 use std::path::Path;
 use std::process::Command;
 
-const TRIPLE: &str = "aarch64-linux-gnu";
+const TARGETS: [&str; 2] = ["aarch64", "riscv64"];
 
 fn main() {
     libtest_mimic::run(&Arguments::from_args(), common::trials("run", &["c", "cpp", "ll"], check)).exit()
 }
 
 fn check(path: &Path, source: &str) -> Result<(), Failed> {
+    let targets = common::settings(source, "targets").next().unwrap_or(TARGETS.into());
+    targets.into_iter().try_for_each(|architecture| {
+        check_on(architecture, path, source)
+            .map_err(|error| format!("{architecture}: {}", error.message().unwrap_or_default()).into())
+    })
+}
+
+fn check_on(architecture: &str, path: &Path, source: &str) -> Result<(), Failed> {
+    let triple = &*format!("{architecture}-linux-gnu");
+    let abi = if architecture == "riscv64" { "-mattr=+d,+c" } else { "-mattr=" };
     let folder = tempfile::tempdir()?;
     let run = |program: &str, arguments: &[&[&str]]| -> Result<Vec<u8>, Failed> {
         let mut command = Command::new(program);
@@ -32,7 +43,7 @@ fn check(path: &Path, source: &str) -> Result<(), Failed> {
         }
     };
     let setting = |key| common::settings(source, key).flatten().collect::<Vec<_>>();
-    let (path, target) = (path.to_str().unwrap(), &*format!("--target={TRIPLE}"));
+    let (path, target) = (path.to_str().unwrap(), &*format!("--target={triple}"));
     let clang = [target, "-Wall", "-Wextra", "-Werror", "-fno-vectorize", "-fno-slp-vectorize", "-c", path];
     let others: &[&str] = if source.contains("OTHER_UNIT") { &["other.o"] } else { &[] };
     for other in others {
@@ -47,9 +58,12 @@ fn check(path: &Path, source: &str) -> Result<(), Failed> {
         }
         for flags in &variants {
             for output in ["direct.o", "text.s"] {
-                run(env!("CARGO_BIN_EXE_tdc"), &[&[level, "--verify", input, "-o", output], flags])?;
+                run(
+                    env!("CARGO_BIN_EXE_tdc"),
+                    &[&[level, "-mtriple", triple, "--verify", input, "-o", output], flags],
+                )?;
             }
-            run("llvm-mc-22", &[&["-triple", TRIPLE, "-filetype=obj", "text.s", "-o", "text.o"]])?;
+            run("llvm-mc-22", &[&["-triple", triple, abi, "-filetype=obj", "text.s", "-o", "text.o"]])?;
             let [direct, text] =
                 ["direct.o", "text.o"].map(|object| run("llvm-objcopy-22", &[&["-Obinary", "-j.text", object, "-"]]));
             assert!(direct? == text?, "the assembly text gives other code than the object at {level}");
@@ -58,8 +72,11 @@ fn check(path: &Path, source: &str) -> Result<(), Failed> {
             for (object, linker) in ["direct.o", "text.o"].into_iter().zip(linkers) {
                 let options = [target, kind, &format!("-fuse-ld={linker}"), "-Wl,--fatal-warnings,--gc-sections"];
                 run(driver, &[&options, &[object, "-o", "program"], others])?;
-                run("qemu-aarch64", &[&setting("qemu"), &["-L", &format!("/usr/{TRIPLE}"), "./program"]])
-                    .map_err(|error| format!("{level} {flags:?} {object}: {}", error.message().unwrap_or_default()))?;
+                run(
+                    &format!("qemu-{architecture}"),
+                    &[&setting("qemu"), &["-L", &format!("/usr/{triple}"), "./program"]],
+                )
+                .map_err(|error| format!("{level} {flags:?} {object}: {}", error.message().unwrap_or_default()))?;
             }
         }
     }

@@ -1,5 +1,7 @@
-// Branches over more code than they reach: 32 KiB for a test of a bit, 1 MiB for a condition.
+// Branches and jumps over more code than they reach, which is at most 1 MiB.
 // clang: -O0 -Xclang -disable-O0-optnone
+// flags:
+// flags: -mattr=-c
 #include <assert.h>
 
 #define TIMES_4(code) code code code code

@@ -29,6 +29,7 @@ pub struct Fixup {
     pub prefix: String,
     pub suffix: String,
     pub directive: String,
+    pub is_difference: bool,
     /// A second relocation, and its offset in the instruction.
     pub partner: Option<(u32, u32)>,
 }
@@ -36,7 +37,7 @@ pub struct Fixup {
 impl Fixup {
     pub fn new(model: &Model, key: &Word, fixup: &Node) -> Result<Fixup> {
         key.as_name()?;
-        fixup.only("relocation distance prefix suffix directive partner")?;
+        fixup.only("relocation distance prefix suffix directive partner is_difference")?;
         let partner = |table: &Node| {
             Ok((table.only("relocation offset")?.need("relocation")?.int()?, table.need("offset")?.int()?))
         };
@@ -47,6 +48,7 @@ impl Fixup {
             prefix: fixup.text_or("prefix", "")?,
             suffix: fixup.text_or("suffix", "")?,
             directive: fixup.text_or("directive", "")?,
+            is_difference: fixup.flag("is_difference")?,
             partner: fixup.get("partner").map(partner).transpose()?,
         })
     }

@@ -11,7 +11,8 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 /// The conventions that the IR can name, with LLVM's numbers for them.
-const NUMBERS: &[(&str, u16)] = &[("c", 0), ("fast", 8), ("cold", 9), ("preserve_most", 14), ("preserve_all", 15)];
+const NUMBERS: &[(&str, u16)] =
+    &[("c", 0), ("fast", 8), ("cold", 9), ("preserve_most", 14), ("preserve_all", 15), ("arm_aapcs", 67)];
 
 /// What a placement rule may ask of a value.
 const TRAITS: [&str; 7] = ["int", "float", "vector", "sret", "nest", "inreg", "variadic"];
@@ -48,7 +49,8 @@ fn convention(model: &Model, Entry { key, value }: &Entry) -> Result<TokenStream
         saved.iter().map(|&(unit, class)| (reg(unit), class_id(class))).map(|(reg, class)| quote!((#reg, #class)));
     let rules = |key| value.need(key)?.list()?.iter().map(|rule| placement(model, rule)).collect::<Result<Vec<_>>>();
     let (arguments, results) = (rules("arguments")?, rules("results")?);
-    let tail_callee = reg(registers.unit(&value.need("tail_callee")?.word()?)?);
+    let tail_callee = value.word_at("tail_callee")?.map(|name| registers.unit(&name)).transpose()?;
+    let tail_callee = tail_callee.map_or(quote!(Reg::NONE), reg);
     let exception = reg_list(&value.get("exception").map_or(Ok(Vec::new()), |list| registers.list(list))?);
     let (extend_to, stack_slot) = (value.int_or("extend_to", 8u32)?, power_of_two(value.need("stack_slot")?)?);
     let va_list = super::optional(value.get("va_list").map(|list| va_list(model, list)).transpose()?);
@@ -88,7 +90,7 @@ fn clobbers(model: &Model, saved: &[(usize, usize)]) -> TokenStream {
 }
 
 fn placement(model: &Model, rule: &Node) -> Result<TokenStream> {
-    rule.only("when registers keep_together even_pairs overflows")?;
+    rule.only("when registers keep_together even_pairs overflows takes_by_value")?;
     let list = rule.need("registers")?;
     let units = model.registers.list(list)?;
     let is_allocated = |unit: &usize| model.registers.classes.values().any(|class| class.order.contains(unit));
@@ -97,13 +99,14 @@ fn placement(model: &Model, rule: &Node) -> Result<TokenStream> {
     }
     let (when, registers) = (traits(&Expr::parse(&rule.need("when")?.word()?)?)?, reg_list(&units));
     let (keep_together, even_pairs) = (rule.flag("keep_together")?, rule.flag("even_pairs")?);
-    let overflows = rule.flag("overflows")?;
+    let (overflows, takes_by_value) = (rule.flag("overflows")?, rule.flag("takes_by_value")?);
     Ok(quote!(Placement {
         when: |it| #when,
         registers: #registers,
         keep_together: #keep_together,
         even_pairs: #even_pairs,
         overflows: #overflows,
+        takes_by_value: #takes_by_value,
     }))
 }
 

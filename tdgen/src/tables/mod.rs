@@ -11,7 +11,7 @@ pub use opcodes::opcode_constant;
 use crate::mistake::{Mistakes, Result};
 use crate::model::Model;
 use crate::rules::{selector, sequence};
-use crate::source::Node;
+use crate::source::{Entry, Node};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
@@ -44,6 +44,8 @@ pub fn target(model: &Model, mistakes: &Mistakes) -> TokenStream {
 
         #[allow(unused, irrefutable_let_patterns, non_snake_case, non_upper_case_globals, clippy::all)]
         mod generated {
+            // A crate that depends only on tdc has `use tdc::backend_core`.
+            use super::*;
             use backend_core::ir::{Op, Type, Value};
             use backend_core::machine::{Function, Kind, Operand, VReg};
             use backend_core::select::{Selector, View};
@@ -96,7 +98,7 @@ fn header(model: &Model) -> Result<TokenStream> {
 fn object(model: &Model) -> Result<TokenStream> {
     let object = model.description.need("object")?.only(
         "elf_machine elf_flags addends_in_place function_alignment instruction_alignment absolute relative \
-         mapping_symbols comment assembly_header reserved_words",
+         mapping_symbols comment assembly_header attributes bare_names abi foreign_systems reserved_words",
     )?;
     let by_size = |key| -> Result<Vec<u32>> {
         let table = object.need(key)?.only("8 16 32 64")?;
@@ -117,7 +119,15 @@ fn object(model: &Model) -> Result<TokenStream> {
     let (explicit_addends, comment) = (!object.flag("addends_in_place")?, object.text_or("comment", "#")?);
     let reserved = object.words_at("reserved_words")?.into_iter().map(|word| word.text);
     let header = object.words_at("assembly_header")?.into_iter().map(|line| line.text);
+    let (attributes, abi) =
+        (optional(object.get("attributes").map(attributes).transpose()?), object.text_or("abi", "")?);
+    let bare_names = object.flag("bare_names")?;
+    let foreign_systems = object.words_at("foreign_systems")?.into_iter().map(|word| word.text);
     Ok(quote! {
+        attributes: #attributes,
+        abi: #abi,
+        bare_names: #bare_names,
+        foreign_systems: &[#(#foreign_systems),*],
         elf_machine: #machine,
         elf_flags: #flags,
         explicit_addends: #explicit_addends,
@@ -130,6 +140,25 @@ fn object(model: &Model) -> Result<TokenStream> {
         assembly_header: &[#(#header),*],
         reserved_words: &[#(#reserved),*],
     })
+}
+
+/// The name and contents of a section of build attributes: one vendor's tags, for the whole file.
+fn attributes(table: &Node) -> Result<TokenStream> {
+    let small = |number: &Node| number.int::<i8>().and_then(|_| number.int::<u8>());
+    let mut tags = Vec::new();
+    for Entry { key, value } in table.only("section vendor tags")?.section("tags")? {
+        let tag = key.text.parse::<u8>().ok().filter(u8::is_ascii);
+        tags.push(tag.ok_or_else(|| key.place.mistake("a tag is a number below 128"))?);
+        match value.word() {
+            Ok(word) => tags.extend(word.text.bytes().chain([0])),
+            Err(_) => tags.push(small(value)?),
+        }
+    }
+    let (section, vendor) = (table.need("section")?.word()?.text, table.need("vendor")?.word()?.text);
+    let length = |bytes: usize| (bytes as u32).to_le_bytes();
+    let of_file = [&[1][..], &length(5 + tags.len()), &tags].concat();
+    let bytes = [&b"A"[..], &length(5 + vendor.len() + of_file.len()), vendor.as_bytes(), &[0], &of_file].concat();
+    Ok(quote!((#section, &[#(#bytes),*])))
 }
 
 fn power_of_two(node: &Node) -> Result<u32> {

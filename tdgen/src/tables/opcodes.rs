@@ -344,7 +344,8 @@ fn number_type(model: &Model, ty: &NumberType) -> Result<TokenStream> {
 }
 
 fn fixup(model: &Model, name: &str) -> Result<TokenStream> {
-    let crate::model::Fixup { relocation, distance, prefix, suffix, directive, partner } = &model.fixups[name];
+    let crate::model::Fixup { relocation, distance, prefix, suffix, directive, partner, is_difference } =
+        &model.fixups[name];
     let partner =
         optional(partner.map(|(relocation, offset)| quote!(Partner { relocation: #relocation, offset: #offset })));
     let reaches = distance.as_ref().map(|ty| ty.fits(model, &Val::Number(quote!(n)))).transpose()?;
@@ -353,7 +354,7 @@ fn fixup(model: &Model, name: &str) -> Result<TokenStream> {
     Ok(quote! {
         static #constant: Fixup = Fixup {
             name: #name, reaches: #reaches, relocation: #relocation, prefix: #prefix, suffix: #suffix, directive: #directive,
-            partner: #partner,
+            partner: #partner, is_difference: #is_difference,
         };
     })
 }
