@@ -31,6 +31,8 @@ pub mod assemble;
 
 pub mod emit;
 
+pub mod debug;
+
 pub mod object;
 
 pub mod pipeline;

@@ -10,6 +10,7 @@ mod attributes;
 mod bitcode;
 mod constants;
 mod data;
+mod debug;
 mod globals;
 mod intrinsics;
 mod layout;

@@ -6,7 +6,7 @@ use crate::target::Target;
 use anyhow::Result;
 use clap::Parser;
 
-pub const TOOLS: &[&str] = &["clang-22", "llvm-22", "lld-22", "qemu-user", "csmith", "libcsmith-dev"];
+pub const TOOLS: &[&str] = &["clang-22", "llvm-22", "lld-22", "qemu-user", "csmith", "libcsmith-dev", "gdb-multiarch"];
 
 const CARGO_STEPS: &[&str] = &[
     "fmt --all --check",

@@ -5,7 +5,7 @@ use super::walk::{Encoded, Mark, Part, Reach, Sink};
 use super::{Code, Compiled, LocalUse, Name, Relocation};
 use crate::ids::{IdVec, Span};
 use crate::ir::{Linkage, Module};
-use crate::machine::{Block, Function, Inst, InstFlags, Kind, Operand, Operands};
+use crate::machine::{Block, Function, Inst, InstFlags, Kind, Location, Operand, Operands};
 use crate::target::{Encoding, Fixup, OpcodeFlags, OpcodeInfo, OperandInfo, Target};
 use crate::{Context, Error, Result, bail};
 
@@ -37,6 +37,8 @@ pub struct Buffers {
     marked: Vec<(usize, Mark)>,
     entries: Vec<Block>,
     pub sites: Vec<Site>,
+    /// Where the location changes.
+    pub marks: Vec<(u32, Location)>,
     encoded: Vec<u8>,
     /// For each opcode, whether it has an address among its operands.
     refers: Vec<bool>,
@@ -85,6 +87,7 @@ pub struct Binary<'a> {
     table: Option<u32>,
     /// The instructions to note as sites.
     site_flags: OpcodeFlags,
+    location: Location,
 }
 
 impl<'a> Binary<'a> {
@@ -104,6 +107,7 @@ impl<'a> Binary<'a> {
         buffers.marked.clear();
         buffers.entries.clear();
         buffers.sites.clear();
+        buffers.marks.clear();
         Binary {
             target: cx.target,
             module: cx.module,
@@ -113,6 +117,7 @@ impl<'a> Binary<'a> {
             first_table: start.tables.start as usize,
             described: 0,
             table: None,
+            location: Location::NONE,
             site_flags: if function.landing_pads.is_empty() { OpcodeFlags::empty() } else { OpcodeFlags::CALLS },
         }
     }
@@ -274,6 +279,10 @@ impl Sink for Binary<'_> {
     fn inst(&mut self, function: &Function, block: Block, inst: Inst, form: Encoded, fallback: Reach) -> Result<()> {
         let (info, encoding) = form;
         let offset = self.offset();
+        if inst.location != self.location {
+            self.location = inst.location;
+            self.buffers.marks.push((offset, inst.location));
+        }
         (encoding.encode)(encoding.bits, function.operands_of(inst), &mut self.code.bytes);
         if self.buffers.refers[inst.opcode.index()] | info.flags.intersects(self.site_flags) {
             return self.note(function, block, inst, form, offset, fallback);

@@ -22,6 +22,7 @@ pub struct Code {
     pub types: Vec<SymbolId>,
     pub data: Vec<u8>,
     pub text: Vec<u8>,
+    pub described: Vec<crate::debug::Described>,
 }
 
 /// One function. A span is in the pool of its name, unless it says otherwise.
@@ -48,6 +49,8 @@ pub struct Compiled {
     /// In `data`: the rest of the exception table.
     pub filters: Span,
     pub text: Span,
+    /// One, if it has debug info.
+    pub described: Span,
 }
 
 #[derive(Clone, Copy)]

@@ -37,12 +37,18 @@ pub struct Emitter {
 }
 
 impl Emitter {
+    /// Where in the last function's code each location starts.
+    pub fn marks(&self) -> &[(u32, crate::machine::Location)] {
+        &self.buffers.marks
+    }
+
     /// Adds `function` to `code`. After an error, `code` is of no use.
     pub fn emit(&mut self, cx: &mut Context, function: &mut Function, code: &mut Code, as_text: bool) -> Result<()> {
         let flags = cx.module.attributes_of(function.symbol).map_or(FunctionFlags::empty(), |own| own.flags);
         let unwinds = !flags.contains(FunctionFlags::NO_UNWIND)
             || flags.contains(FunctionFlags::UNWIND_TABLE)
-            || !function.landing_pads.is_empty();
+            || !function.landing_pads.is_empty()
+            || !cx.module.debug.nodes.nodes.is_empty();
         if !function.assembly.is_empty() {
             crate::assemble::expand_inline(cx, function)?;
         }

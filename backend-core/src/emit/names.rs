@@ -19,6 +19,8 @@ pub enum Name {
     Exceptions(SymbolId),
     /// A word that holds the symbol's address.
     Pointer(SymbolId),
+    /// The start of a section of debug info.
+    Section(&'static str),
     /// The field that refers to it.
     Here,
 }
@@ -63,6 +65,7 @@ impl<'a> Text<'a> {
             Name::Literal(function, index) => write!(self, ".L{}_constant{index}", function.0),
             Name::Exceptions(function) => write!(self, ".L{}_exceptions", function.0),
             Name::Pointer(symbol) => write!(self, ".L{}_pointer", symbol.0),
+            Name::Section(name) => write!(self, ".L0{name}"),
             Name::Here => self.put("."),
         }
     }

@@ -178,6 +178,7 @@ impl<'a, S: Sink> Walk<'a, S> {
     }
 
     fn terminator(&mut self, function: &mut Function, block: Block, inst: Inst, next: Block) -> Result<()> {
+        function.location = inst.location;
         match inst.opcode {
             Opcode::UNREACHABLE => Ok(()),
             Opcode::JUMP => self.go(function, block, 0, next),

@@ -13,7 +13,7 @@ mod shrink_wrap;
 mod usage;
 
 use crate::ir::{FunctionFlags, Module, SymbolId};
-use crate::machine::{FrameFlags, Function, Operand, SlotData, SlotKind};
+use crate::machine::{FrameFlags, Function, Operand, Slot, SlotData, SlotKind};
 use crate::stats::Counter;
 use crate::target::{Reg, Sequence, Target};
 use crate::{Context, Error, Result};
@@ -109,6 +109,13 @@ pub struct Framer {
 }
 
 impl Framer {
+    /// The register and the offset that address a slot of the function that was laid out last, unless it was dropped.
+    pub fn address_of(&self, target: &Target, function: &Function, slot: Slot) -> Option<(Reg, i64)> {
+        let is_placed =
+            self.usage.weights[slot] != 0.0 || matches!(function.frame.slots[slot].kind, SlotKind::Fixed(_));
+        is_placed.then(|| self.geometry.bases(target, function, slot)).map(|(first, second)| second.unwrap_or(first))
+    }
+
     pub fn run(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
         if function.frame.flags.contains(FrameFlags::LAID_OUT) {
             return Ok(());

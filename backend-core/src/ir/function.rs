@@ -99,6 +99,7 @@ pub struct Function {
     pub exception_types: Vec<SymbolId>,
     /// The blocks whose address is taken. `Op::BlockAddress` and the module's data refer to them by position.
     pub labels: Vec<Block>,
+    pub debug: super::debug::FunctionDebug,
     /// The block that instructions are appended to.
     pub current: Block,
     /// The location that new instructions get.
@@ -130,6 +131,7 @@ impl Function {
         self.landing_pads.clear();
         self.exception_types.clear();
         self.labels.clear();
+        self.debug.clear();
         self.current = Block::NONE;
         self.location = Location::NONE;
     }

@@ -4,6 +4,8 @@
 //! buffers that the next body reuses. An instruction is its own value. Pointers are integers, with the address space on
 //! each access; aggregates are their scalars; constants belong to no block.
 
+pub mod debug;
+
 mod access;
 mod call;
 mod condition;

@@ -37,6 +37,7 @@ pub struct Module {
     pub destructors: Vec<Constructor>,
     /// The module flags whose values are integers or strings.
     pub flags: Vec<(String, String)>,
+    pub debug: super::debug::ModuleDebug,
 }
 
 impl Module {

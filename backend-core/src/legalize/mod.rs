@@ -38,6 +38,7 @@ pub(crate) use runtime::intern;
 
 use crate::graph::Graph;
 use crate::ids::{IdVec, Span};
+use crate::ir::debug::Bound;
 use crate::ir::{Block, Build, Function, Inst, Op, Type, TypeSlot, Value};
 use crate::select::View;
 use crate::{Context, Error, Result};
@@ -83,6 +84,13 @@ impl Legalizer<'_, '_> {
         for position in 0..self.buffers.graph.order.len() {
             self.rewrite_block(self.buffers.graph.order[position])?;
         }
+        self.track_new_values();
+        let forms = &self.buffers.forms;
+        self.ir.debug.rebind(|value| {
+            let resolve = |value: Value| if let Form::Alias(other) = forms[value] { other } else { value };
+            let value = if let Form::Widened(wider) = forms[resolve(value)] { resolve(wider) } else { resolve(value) };
+            if forms[value] == Form::Legal { Bound::Value(value) } else { Bound::Unknown }
+        });
         for block in blocks {
             if !self.buffers.graph.is_reached(block) {
                 self.ir.begin_block(block);

@@ -2,6 +2,7 @@
 
 use super::sections::{Section, SectionId, Sections};
 use super::{Body, Field, Writer};
+use crate::debug::{DebugSection, write_dwarf};
 use crate::emit::Name;
 use crate::ir::{ComdatId, Constructor, Linkage, Module, SymbolId, SymbolKind, Variable};
 use crate::target::Target;
@@ -41,6 +42,9 @@ pub fn write<'a>(
     contents.constructors(".fini_array", &module.destructors)?;
     for symbol in std::mem::take(&mut contents.pointers) {
         contents.pointer(Section::named(b".data.rel.ro"), Some(Name::Pointer(symbol)), symbol)?;
+    }
+    if !module.debug.nodes.nodes.is_empty() {
+        contents.debug_info(bodies)?;
     }
     Ok(contents.sections)
 }
@@ -131,6 +135,25 @@ impl<'a, W: Writer<'a>> Contents<'a, '_, W> {
         let bytes = &variable.bytes[known(start)..known(end)];
         self.writer.bytes(bytes);
         self.writer.zeros(end - start - bytes.len() as u64)
+    }
+
+    fn debug_info(&mut self, bodies: &[Body]) -> Result<()> {
+        let functions = bodies.iter().flat_map(|(code, compiled)| {
+            code.described[compiled.described].iter().map(|own| (compiled.symbol, compiled.bytes.len() as u32, own))
+        });
+        for DebugSection { name, bytes, fields } in write_dwarf(self.target, self.module, &Vec::from_iter(functions))? {
+            let section = self.sections.add(Section::for_debug_info(name));
+            self.begin(section, 1)?;
+            self.writer.define(Name::Section(name), 0);
+            let mut written = 0;
+            for (offset, size, target, addend) in fields {
+                self.writer.bytes(&bytes[written..offset]);
+                self.writer.field(Field { bytes: size, target, addend, minus: None });
+                written = offset + usize::from(size);
+            }
+            self.writer.bytes(&bytes[written..]);
+        }
+        Ok(())
     }
 
     fn constructors(&mut self, array: &'static str, entries: &[Constructor]) -> Result<()> {

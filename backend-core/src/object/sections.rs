@@ -61,6 +61,10 @@ impl Section {
         Section { entry_bytes: bytes, ..Section::named(name.as_bytes()) }.with(elf::SHF_MERGE)
     }
 
+    pub fn for_debug_info(name: &'static str) -> Section {
+        Section { flags: SectionFlags(0), ..Section::named(name.as_bytes()) }
+    }
+
     fn for_string(character_bytes: u8, alignment: u32) -> Section {
         let section = match (character_bytes, alignment) {
             (1, ..=1) => Section::named(b".rodata.str1.1"),

@@ -40,6 +40,7 @@ pub struct Worker<'a> {
     framer: Framer,
     arranger: Arranger,
     emitter: Emitter,
+    tracker: crate::debug::Tracker,
     pub harvest: Harvest,
 }
 
@@ -59,6 +60,7 @@ impl<'a> Worker<'a> {
             framer: Framer::default(),
             arranger: Arranger::default(),
             emitter: Emitter::default(),
+            tracker: Default::default(),
             harvest: Harvest::default(),
         }
     }
@@ -129,6 +131,7 @@ impl<'a> Worker<'a> {
 
     fn run(&mut self, stage: Stage, symbol: SymbolId) -> Result<()> {
         let Worker { cx, ir, machine, .. } = self;
+        let has_debug_info = ir.symbol == symbol && !ir.debug.places.is_empty();
         match stage {
             Stage::Read => {
                 self.reader.as_mut().expect("IR has a reader").read(symbol, ir)?;
@@ -139,6 +142,9 @@ impl<'a> Worker<'a> {
             Stage::Select => {
                 select::select(cx, ir, machine, &mut self.selector)?;
                 frame::plan(cx, machine);
+                if has_debug_info {
+                    self.tracker.bind(cx, ir, machine, |value| self.selector.register_of(ir, value));
+                }
             }
             Stage::Improve if !machine.is_assigned => self.improver.run(cx, machine),
             Stage::Coalesce => self.allocator.coalesce(cx, machine)?,
@@ -147,7 +153,12 @@ impl<'a> Worker<'a> {
             Stage::Frame | Stage::Combine | Stage::Layout | Stage::Emit if !machine.is_assigned => {
                 bail!("`{}` needs registers to be assigned", stage.name())
             }
-            Stage::Frame => self.framer.run(cx, machine)?,
+            Stage::Frame => {
+                if has_debug_info {
+                    self.tracker.track(cx.target, machine);
+                }
+                self.framer.run(cx, machine)?
+            }
             Stage::Combine => combine::combine(cx, machine),
             Stage::Layout => self.arranger.run(cx, machine),
             Stage::Emit => {
@@ -157,6 +168,13 @@ impl<'a> Worker<'a> {
                     &mut self.harvest.code,
                     self.job.request.product == Product::Assembly,
                 )?;
+                let code = &mut self.harvest.code;
+                if let Some(compiled) = code.functions.last_mut().filter(|_| has_debug_info) {
+                    let address_of = |slot| self.framer.address_of(cx.target, machine, slot);
+                    let described =
+                        self.tracker.describe(ir, self.emitter.marks(), compiled.bytes.len() as u32, address_of);
+                    compiled.described = crate::ids::Span::push(&mut code.described, [described]);
+                }
             }
             Stage::Improve | Stage::Object => {}
         }

@@ -30,6 +30,17 @@ pub struct Buffers {
     likelihood: likelihood::Likelihood,
 }
 
+impl Buffers {
+    /// The register that holds a value of the function that was selected last, or none.
+    pub fn register_of(&self, ir: &ir::Function, value: Value) -> VReg {
+        let mut value = ir.original(value);
+        while self.states[value].costs == uses::Costs::NoInstruction {
+            value = ir[value].args[0];
+        }
+        self.states[value].vreg
+    }
+}
+
 /// The selector's side of a rule: the generated code calls its public methods.
 pub struct Selector<'a> {
     view: View<'a>,
@@ -111,6 +122,7 @@ impl Selector<'_> {
             self.out.insts[first..].reverse();
         }
         if block == Block::ENTRY {
+            self.out.location = ir::Location::NONE;
             self.receive(ir.parameters);
         }
         self.out.insts[start..].reverse();

@@ -64,7 +64,8 @@ pub struct Body<'a> {
     pub lower: Lower<'a>,
     constants: Option<Stream<'a>>,
     attachments: Option<Stream<'a>>,
-    metadata: Metadata<'a>,
+    pub(super) metadata: Metadata<'a>,
+    pub last_place: ir::debug::Place,
     /// The function's block of metadata, until something needs it.
     unread_metadata: Option<BlockSpan>,
     declared_blocks: u64,
@@ -85,6 +86,7 @@ impl<'a> Reader<'a> {
             constants: None,
             attachments: None,
             metadata: Metadata::new(&file.metadata),
+            last_place: Default::default(),
             unread_metadata: None,
             declared_blocks: 0,
             terminators: Vec::new(),
@@ -126,10 +128,10 @@ impl<'a> Body<'a> {
         (self.metadata.function, self.unread_metadata) = (Index::default(), None);
         (self.declared_blocks, self.bundle) = (0, None);
         self.terminators.clear();
-        let mut instructions = 0;
+        let (mut instructions, has_debug_info) = (0, self.file.has_debug_info);
         loop {
             self.lower.place = stream.position();
-            let code = match stream.next(is_debug_info)? {
+            let code = match stream.next(|code| !has_debug_info && is_debug_info(code))? {
                 Entry::Record(code) => code,
                 Entry::Block => {
                     self.nested(stream.nested)?;
@@ -139,7 +141,12 @@ impl<'a> Body<'a> {
             };
             let mut fields = stream.fields();
             match code {
-                _ if is_debug_info(code) => continue,
+                _ if is_debug_info(code) => {
+                    if has_debug_info {
+                        self.debug_record(code, fields)?;
+                    }
+                    continue;
+                }
                 code::LABEL_USERS => continue,
                 code::DECLARE_BLOCKS => {
                     self.declared_blocks = fields.next()?;
@@ -153,7 +160,12 @@ impl<'a> Body<'a> {
                     continue;
                 }
                 _ if self.lower.is_closed() => bail!("an instruction follows the last block"),
-                _ => self.instruction(code, fields)?,
+                _ => {
+                    if has_debug_info {
+                        self.lower.next_place();
+                    }
+                    self.instruction(code, fields)?
+                }
             }
             if self.lower.is_closed() {
                 self.terminators.push(instructions);
@@ -162,6 +174,9 @@ impl<'a> Body<'a> {
                 }
             }
             instructions += 1;
+        }
+        if has_debug_info {
+            self.read_debug_nodes()?;
         }
         self.lower.finish(|_, label| Block(label))
     }

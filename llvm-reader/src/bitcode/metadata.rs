@@ -4,16 +4,18 @@ use super::stream::{BlockInfo, BlockSpan, Entry, Fields, Stream, packed_numbers,
 use crate::constants::{ConstantId, Constants};
 use backend_core::{Result, bail};
 
-const VALUE: u32 = 2;
-const NODE: u32 = 3;
+pub const VALUE: u32 = 2;
+pub const NODE: u32 = 3;
 const NAME: u32 = 4;
-const DISTINCT_NODE: u32 = 5;
+pub const DISTINCT_NODE: u32 = 5;
 const KIND: u32 = 6;
 const NAMED_NODE: u32 = 10;
 const STRINGS: u32 = 35;
 const GLOBAL_ATTACHMENT: u32 = 36;
 const INDEX_OFFSET: u32 = 38;
 const INDEX: u32 = 39;
+
+const DEBUG_KIND: u64 = 0;
 
 pub const BRANCH_WEIGHTS: &[u8] = b"branch_weights";
 
@@ -26,6 +28,8 @@ pub struct Index<'a> {
     string_ends: Vec<u32>,
     records: Vec<u64>,
     flags: Vec<u64>,
+    /// The symbols that have a `!dbg` node, each with that.
+    pub described: Vec<(u64, u64)>,
     /// Whether any of its strings may be `branch_weights`.
     pub has_weights: bool,
 }
@@ -55,6 +59,10 @@ impl<'a> Index<'a> {
                 })),
                 NAME => is_flags = fields.bytes().eq(*b"llvm.module.flags"),
                 NAMED_NODE if is_flags => index.flags = fields.0.into(),
+                GLOBAL_ATTACHMENT if let [symbol, pairs @ ..] = fields.0 => {
+                    let described = pairs.as_chunks().0.iter().filter(|[kind, _]| *kind == DEBUG_KIND);
+                    index.described.extend(described.map(|&[_, node]| (*symbol, node)));
+                }
                 NAMED_NODE | KIND | GLOBAL_ATTACHMENT => {}
                 _ => index.records.push(position),
             }
@@ -102,7 +110,16 @@ impl<'m> Metadata<'m> {
         id.checked_sub(self.module.len()).map_or_else(|| self.module.string(id), |own| self.function.string(own))
     }
 
-    fn record(&mut self, id: u64) -> Result<(u32, Fields<'_>)> {
+    /// The ids of the module's metadata.
+    pub fn module_ids(&self) -> std::ops::Range<u64> {
+        0..self.module.len()
+    }
+
+    pub fn function_ids(&self) -> std::ops::Range<u64> {
+        self.module.len()..self.module.len() + self.function.len()
+    }
+
+    pub fn record(&mut self, id: u64) -> Result<(u32, Fields<'_>)> {
         let (strings, records, stream, own) = match id.checked_sub(self.module.len()) {
             Some(own) => (&self.function.string_ends, &self.function.records, &mut self.function.stream, own),
             None => {

@@ -4,6 +4,7 @@ mod bits;
 mod body;
 mod call;
 mod constants;
+mod debug;
 mod metadata;
 mod module;
 mod stream;
@@ -47,6 +48,7 @@ struct Bitcode<'a> {
     bundle_tags: Vec<Vec<u8>>,
     scopes: Vec<Scope>,
     metadata: metadata::Index<'a>,
+    has_debug_info: bool,
 }
 
 impl ir::Bodies for Bitcode<'_> {

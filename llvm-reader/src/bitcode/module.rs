@@ -9,6 +9,7 @@ use crate::globals::{Declaration, Entity, Linkage, ModuleBuilder};
 use crate::lower::scope_named;
 use crate::types::Ty;
 use backend_core::ids::{IdVec, Span};
+use backend_core::ir::debug::{ModuleDebug, NodeId};
 use backend_core::ir::{self, AttributesId, ComdatId, Convention, Module, Symbol, SymbolId, TlsModel, Visibility};
 use backend_core::{Error, Result, bail};
 
@@ -138,10 +139,18 @@ pub fn read(bytes: &[u8]) -> Result<(Module, Bitcode<'_>)> {
         .map(|block| Index::new(bytes, block, &info).map_err(|error| at(error, block.start)));
     let metadata = metadata.transpose()?.unwrap_or_default();
     builder.module.flags = Metadata::new(&metadata).module_flags(&values).map_err(|error| at(error, span.start))?;
+    let has_debug_info = crate::debug::is_present(&builder.module.flags);
+    if has_debug_info {
+        let (mut decoder, mut nodes) = (Metadata::new(&metadata), Default::default());
+        decoder.read_nodes(decoder.module_ids(), &values, &mut nodes).map_err(|error| at(error, span.start))?;
+        let described = metadata.described.iter().filter(|&&(symbol, _)| symbol < builder.module.symbols.len() as u64);
+        let globals = described.map(|&(symbol, node)| (SymbolId(symbol as u32), NodeId(node as u32))).collect();
+        builder.module.debug = ModuleDebug { nodes: nodes.into(), globals };
+    }
     let bundle_tags = strings(stream(block::BUNDLE_TAGS))?;
     let scopes = strings(stream(block::SCOPES))?.iter().map(|name| scope_named(name)).collect();
     let (module, globals) = builder.finish()?;
-    Ok((module, Bitcode { bytes, info, globals, types, values, bodies, bundle_tags, scopes, metadata }))
+    Ok((module, Bitcode { bytes, info, globals, types, values, bodies, bundle_tags, scopes, metadata, has_debug_info }))
 }
 
 fn strings(stream: Option<Stream>) -> Result<Vec<Vec<u8>>> {

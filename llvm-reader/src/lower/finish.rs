@@ -29,6 +29,7 @@ impl Lower<'_> {
         if !self.awaited.is_empty() {
             bail!("a value is used but never defined");
         }
+        self.function.location = backend_core::ir::Location::NONE;
         let count = self.function.blocks.len();
         let target = |this: &Self, label: Block| match block_of(this, label.0) {
             Block::ENTRY => bail!("nothing may lead to the first block"),

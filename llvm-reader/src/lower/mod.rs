@@ -8,6 +8,7 @@ mod arithmetic;
 mod call;
 mod constant;
 mod control;
+mod debug;
 mod finish;
 mod intrinsic;
 mod memory;
@@ -15,6 +16,7 @@ mod vector;
 
 pub use arithmetic::float_predicate;
 pub use call::{CallSite, Callee};
+pub use debug::Record;
 pub use memory::{Atomicity, MemoryUse, scope_named};
 
 use crate::constants::{ConstantId, Constants};

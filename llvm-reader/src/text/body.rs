@@ -129,11 +129,14 @@ impl<'a> Body<'a> {
             b'%' => Some((self.text.name(b'%')?, self.text.expect(b'=')?).0),
             b'#' if self.text.rest().starts_with(b"#dbg_") => {
                 self.text.advance(1);
-                self.text.take_word();
-                return self.text.skip_brackets().map(drop);
+                return self.debug_record();
             }
             _ => None,
         };
+        let has_debug_info = !self.file.debug.nodes.is_empty();
+        if has_debug_info {
+            self.lower.next_place();
+        }
         let result = self.instruction()?;
         if result.ty != Ty::VOID {
             let slot = self.slot_to_define(name, start)?;
@@ -143,7 +146,10 @@ impl<'a> Body<'a> {
         }
         while self.text.eat(b',') {
             let definitions = &self.file.names.metadata;
-            if let (b"prof", node) = metadata::attachment(&mut self.text, definitions)?
+            if has_debug_info && self.text.rest().starts_with(b"!dbg ") {
+                self.text.advance("!dbg".len());
+                self.debug_location()?;
+            } else if let (b"prof", node) = metadata::attachment(&mut self.text, definitions)?
                 && self.lower.is_closed()
             {
                 self.lower.weigh(block, &metadata::weights(self.file.bytes, node, definitions)?);

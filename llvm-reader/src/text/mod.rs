@@ -3,6 +3,7 @@
 mod body;
 mod call;
 mod constant;
+mod debug;
 mod instruction;
 mod keywords;
 mod metadata;
@@ -38,6 +39,8 @@ struct Text<'a> {
     parameters: Vec<u32>,
     /// Where the name of each block that data refers to is.
     labels: Vec<u32>,
+    /// The module's debug nodes.
+    debug: std::sync::Arc<ir::debug::Nodes>,
 }
 
 impl ir::Bodies for Text<'_> {

@@ -26,6 +26,9 @@ pub fn read(bytes: &[u8]) -> Result<(Module, Box<dyn ir::Bodies + '_>)> {
     if let Some(position) = flags {
         module.flags = metadata::module_flags(bytes, position, &metadata)?;
     }
+    if crate::debug::is_present(&module.flags) {
+        module.debug.nodes = super::debug::read_nodes(bytes, &metadata)?.into();
+    }
     let mut reader = Reader {
         text,
         builder: ModuleBuilder::new(module)?,
@@ -51,7 +54,8 @@ pub fn read(bytes: &[u8]) -> Result<(Module, Box<dyn ir::Bodies + '_>)> {
         builder.define(symbol, &constants, value).map_err(|error| text.locate(error, position))?;
     }
     let (module, globals) = builder.finish()?;
-    Ok((module, Box::new(Text { bytes, names, globals, definitions, parameters, labels: labels.mentions })))
+    let debug = module.debug.nodes.clone();
+    Ok((module, Box::new(Text { debug, bytes, names, globals, definitions, parameters, labels: labels.mentions })))
 }
 
 fn parse_whole<'a>(
@@ -242,15 +246,22 @@ impl<'a> Reader<'a> {
                 Some(self.parser().constant(ty)?)
             }
         };
+        let mut described = Vec::new();
         while self.text.eat(b',') {
             if self.text.peek() == b'!' {
-                metadata::attachment(&mut self.text, &self.names.metadata)?;
+                let mut node = self.text;
+                if let (b"dbg", _) = metadata::attachment(&mut self.text, &self.names.metadata)? {
+                    node.advance("!dbg".len());
+                    described.extend(node.digits(1).map(|(number, _)| ir::debug::NodeId(number as u32)));
+                }
             } else if !self.placement(name, &mut declaration.symbol)? {
                 return Err(self.text.expected("a property of a variable"));
             }
         }
         self.parser().attributes(&mut AttributeSet::default(), None)?;
-        self.declare(declaration, contents, entity.start).map(drop)
+        let symbol = self.declare(declaration, contents, entity.start)?;
+        self.builder.module.debug.globals.extend(described.into_iter().map(|node| (symbol, node)));
+        Ok(())
     }
 
     /// The type of what an alias names. Before an expression it is left out, and is that of the first pointer in it.

@@ -40,6 +40,11 @@ impl NumberMap {
         }
     }
 
+    /// What each number from 0 up maps to, but for those far ahead of the rest.
+    pub fn dense_values(&self) -> impl ExactSizeIterator<Item = Option<u32>> {
+        self.dense.iter().map(|&value| (value != ABSENT).then_some(value))
+    }
+
     fn clear(&mut self) {
         self.dense.clear();
         self.sparse.clear();
