@@ -117,6 +117,9 @@ impl<const W: usize> Tables<W> {
         self.file.prepare(cx, function, cx.options.max_registers);
         graph.compute_in_order(function, &function.layout);
         values.scan(cx, function);
+        if values.has_debug_values {
+            values.set_debug_values_aside(cx, function);
+        }
         let is_planned = cx.optimize && self.plan.make(cx, function, graph, &self.file, values);
         let guides = Guides { graph, file: &self.file, plan: is_planned.then_some(&self.plan) };
         Walk::run(cx, function, guides, values, edits, &mut self.walk)?;

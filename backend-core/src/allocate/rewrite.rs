@@ -107,7 +107,8 @@ impl Rewriter<'_, '_> {
         let start = self.function.insts.len();
         let body = self.function.blocks[block].body;
         let first = self.values.extents[block].start + 1;
-        let mut at = first;
+        let (mut at, all) = (first, &self.values.debug_values);
+        let mut debug_values = &all[all.partition_point(|own| own.0 < first)..];
         let index_of = |at: Position| (body.start + (at - first)) as usize;
         let last = first + body.len() as Position - 1;
         while at <= last {
@@ -116,6 +117,10 @@ impl Rewriter<'_, '_> {
             self.function.insts.extend_from_within(index_of(at)..index_of(next));
             let inst = self.function.insts[index_of(next)];
             self.function.location = inst.location;
+            for &(_, said) in take_while(&mut debug_values, |own| own.0 == next) {
+                self.function.insts.push(said);
+                self.bind_variable(said);
+            }
             let mut is_kept = true;
             for list in [&mut late, &mut walked] {
                 for edit in take_while(list, |edit| edit.at == next) {
@@ -128,9 +133,6 @@ impl Rewriter<'_, '_> {
             }
             if is_kept {
                 self.function.insts.push(inst);
-            }
-            if inst.opcode == Opcode::DEBUG_VALUE {
-                self.bind_variable(inst);
             }
             at = next + 1;
         }
@@ -223,7 +225,7 @@ fn debug_place(vreg: VReg, reg: Reg) -> Operand {
 
 /// Splits off the leading edits that pass `test`.
 #[inline]
-fn take_while<'a>(list: &mut &'a [Edit], test: impl Fn(&Edit) -> bool) -> &'a [Edit] {
+fn take_while<'a, T>(list: &mut &'a [T], test: impl Fn(&T) -> bool) -> &'a [T] {
     let (taken, rest) = list.split_at(list.iter().take_while(|edit| test(edit)).count());
     *list = rest;
     taken

@@ -34,10 +34,11 @@ impl Sinker {
         for index in body.clone().rev() {
             let Some((next, value)) = self.as_step(cx.target, function, function.insts[index]) else { continue };
             let mut last_read = index;
-            for later in (index + 1..body.end - 1).take(FURTHEST) {
+            let real = (index + 1..body.end - 1).filter(|&later| function.insts[later].opcode != Opcode::DEBUG_VALUE);
+            for later in real.take(FURTHEST) {
                 let operands = function.operands_of(function.insts[later]);
                 let names =
-                    |vreg: VReg, one: &Operand| one.vreg() == vreg && (one.is_register() || one.kind == Kind::Debug);
+                    |vreg: VReg, one: &Operand| one.vreg() == vreg && one.is_register();
                 let calls = cx.target.opcode(function.insts[later].opcode).flags.contains(OpcodeFlags::CALLS);
                 if calls || operands.iter().any(|one| names(next, one)) {
                     break;

@@ -117,6 +117,8 @@ pub struct Values {
     pub fixed: RegSet,
     pub positions: Position,
     pub has_debug_values: bool,
+    /// Each `DEBUG_VALUE`, in order, with the position of the instruction that it comes before.
+    pub debug_values: Vec<(Position, Inst)>,
     /// Some value `ENDS_BLOCK`.
     pub has_last_definitions: bool,
     /// When optimizing: the values that outlive their block, the last first; and the blocks that read each value.
@@ -146,6 +148,7 @@ impl Values {
         self.loops.clear();
         self.next_call = NEVER;
         self.fixed = RegSet::EMPTY;
+        self.debug_values.clear();
         (self.has_debug_values, self.has_last_definitions) = (false, false);
         self.globals.clear();
         self.readers.clear();
@@ -156,6 +159,28 @@ impl Values {
                 self.scan_block::<false>(cx, function, block)
             }
         }
+    }
+
+    /// Takes the `DEBUG_VALUE`s out of the blocks and scans again, so that no distance or choice depends on them.
+    pub fn set_debug_values_aside(&mut self, cx: &Context, function: &mut Function) {
+        let mut aside = Vec::new();
+        for &block in &function.layout {
+            let body = function.blocks[block].body;
+            let mut end = body.start;
+            for index in body.range() {
+                let inst = function.insts[index];
+                if inst.opcode == Opcode::DEBUG_VALUE {
+                    aside.push((block, end - body.start, inst));
+                } else {
+                    function.insts[end as usize] = inst;
+                    end += 1;
+                }
+            }
+            function.blocks[block].body.end = end;
+        }
+        self.scan(cx, function);
+        self.has_debug_values = true;
+        self.debug_values.extend(aside.into_iter().map(|(block, offset, inst)| (self.extents[block].start + 1 + offset, inst)));
     }
 
     #[inline]

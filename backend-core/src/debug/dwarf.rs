@@ -63,6 +63,8 @@ pub(super) struct Builder<'a> {
     /// The entries whose attributes are still to be added.
     pub unfinished: Vec<(Node<'a>, UnitEntryId)>,
     files: FxHashMap<Key, FileId>,
+    /// Nodes may spell one file in several ways.
+    paths: FxHashMap<Vec<u8>, FileId>,
     pub ranges: Vec<Range>,
     /// The symbol of each `Global`.
     pub addresses: &'a FxHashMap<NodeId, SymbolId>,
@@ -136,7 +138,7 @@ impl<'a> Builder<'a> {
         let (name, directory) =
             (node.node(Field::File).text(Field::Name), node.node(Field::File).text(Field::Directory));
         let lines = LineProgram::new(encoding, LineEncoding::default(), path(directory), None, path(name), None);
-        let (unit, (entries, bodies, unfinished, files, ranges)) = (Unit::new(encoding, lines), Default::default());
+        let (unit, (entries, bodies, unfinished, files, paths, ranges)) = (Unit::new(encoding, lines), Default::default());
         let function = SymbolId::NONE;
         let mut builder = Builder {
             target,
@@ -148,11 +150,12 @@ impl<'a> Builder<'a> {
             entries,
             bodies,
             unfinished,
-            files,
+            files, paths,
             ranges,
             addresses,
         };
         let root = builder.unit.root();
+        builder.file(node.node(Field::File));
         builder.set_text(root, gimli::DW_AT_producer, node.text(Field::Producer));
         builder.set(
             root,
@@ -191,8 +194,12 @@ impl<'a> Builder<'a> {
     pub fn file(&mut self, file: Node) -> FileId {
         let (key, lines) = (self.key(file), &mut self.unit.line_program);
         *self.files.entry(key).or_insert_with(|| {
-            let directory = lines.add_directory(path(file.text(Field::Directory)));
-            lines.add_file(path(file.text(Field::Name)), directory, None)
+            let (directory, name) = (file.text(Field::Directory), file.text(Field::Name));
+            let whole = if name.starts_with(b"/") { name.to_vec() } else { [directory, b"/", name].concat() };
+            *self.paths.entry(whole).or_insert_with(|| {
+                let directory = lines.add_directory(path(directory));
+                lines.add_file(path(name), directory, None)
+            })
         })
     }
 

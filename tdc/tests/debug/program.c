@@ -23,7 +23,7 @@ __attribute__((noinline)) long work(long first, enum colour colour) {
   int squares[3] = {0, 1, 4};
   long spilled = first * 7;
   calls++;
-  __asm__ volatile("" : : "r"(squares), "r"(&origin), "r"(&calls), "r"(spilled) : "memory");
+  __asm__ volatile("" : "+r"(spilled) : "r"(squares), "r"(&origin), "r"(&calls) : "memory");
   DESTROY_REGISTERS;
   long result = doubled(sink + 9);
   sink = result; // The line that the test stops at.

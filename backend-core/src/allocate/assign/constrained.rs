@@ -29,10 +29,6 @@ struct Claims<const W: usize> {
 
 impl<const W: usize> Walk<'_, '_, W> {
     pub(super) fn constrained(&mut self, index: usize) -> Result<()> {
-        if self.function.insts[index].opcode == Opcode::DEBUG_VALUE {
-            self.locate_debug_value(index);
-            return Ok(());
-        }
         if self.plan.is_some() {
             self.fold(index);
         }

@@ -91,9 +91,18 @@ impl<const W: usize> Walk<'_, '_, W> {
         self.function.operands.extend([Operand::in_slot(Slot(vreg.0), 0), Operand::number(0)]);
     }
 
+    #[cold]
+    pub(super) fn locate_debug_values(&mut self) {
+        let mut index = self.values.debug_values.partition_point(|&(at, _)| at < self.at);
+        while self.values.debug_values.get(index).is_some_and(|&(at, _)| at == self.at) {
+            self.locate_debug_value(index);
+            index += 1;
+        }
+    }
+
     /// Says where a variable's value is now: in a register, in its slot, or nowhere.
-    pub(super) fn locate_debug_value(&mut self, index: usize) {
-        let operands = self.function.insts[index].operands;
+    fn locate_debug_value(&mut self, index: usize) {
+        let operands = self.values.debug_values[index].1.operands;
         let Some(place) = operands.range().find(|&place| self.function.operands[place].kind == Kind::Debug) else {
             return;
         };
@@ -109,7 +118,7 @@ impl<const W: usize> Walk<'_, '_, W> {
             self.function.operands[place] = Operand::in_slot(Slot(vreg.0), 0);
             self.edits.slot_operands.push((place as u32, self.at));
         } else {
-            self.function.insts[index].operands.end = place as u32;
+            self.values.debug_values[index].1.operands.end = place as u32;
         }
     }
 }

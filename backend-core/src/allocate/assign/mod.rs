@@ -148,6 +148,9 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
         for index in body.range() {
             self.at += 1;
             let inst = self.function.insts[index];
+            if self.values.has_debug_values {
+                self.locate_debug_values();
+            }
             if PLANNED {
                 if self.start_segments() && (self.defers(inst) || self.pass_early(block, index)?) {
                     continue;
@@ -195,7 +198,7 @@ impl<'a, 'cx, const W: usize> Walk<'a, 'cx, W> {
         let mut def = None;
         for (index, operand) in (inst.operands.start as usize..).zip(operands) {
             if !operand.is_virtual() {
-                if matches!(operand.kind, Kind::Def | Kind::Clobbers | Kind::Debug) {
+                if matches!(operand.kind, Kind::Def | Kind::Clobbers) {
                     return false;
                 }
             } else if !operand.flags.is_empty() {
