@@ -1,0 +1,77 @@
+//! The operations that only compute.
+
+use crate::datum::ones;
+use crate::{Datum, Lane, Result, Stop, float, integer};
+use backend_core::ir::{Inst, Op, Type};
+
+/// What `inst` gives for `args`. `mask` is that of a shuffle.
+pub fn compute(inst: &Inst, args: &[Datum], mask: &[u32]) -> Result<Datum> {
+    let (op, ty) = (inst.op, inst.ty);
+    if args.is_empty() || args.iter().map(|arg| arg.ty).chain([ty]).any(|ty| ty.lane_bits() > 128) {
+        return Err(Stop::Unsupported(op));
+    }
+    let position = |index: &Datum| index.decisive().ok().filter(|&index| index < args[0].lanes.len() as u128);
+    Ok(match op {
+        Op::Copy => args[0].clone(),
+        Op::Bitcast => args[0].cast(ty),
+        Op::Splat => Datum::from_fn(ty, |_| args[0].lanes[0]),
+        Op::ExtractLane => {
+            Datum::from_fn(ty, |_| position(&args[1]).map_or(Lane::UNKNOWN, |at| args[0].lanes[at as usize]))
+        }
+        Op::InsertLane => Datum::from_fn(ty, |index| match position(&args[2]) {
+            Some(at) if at == index as u128 => args[1].lanes[0],
+            Some(_) => args[0].lanes[index],
+            None => Lane::UNKNOWN,
+        }),
+        Op::Shuffle => Datum::from_fn(ty, |index| {
+            args[0].lanes.iter().chain(&args[1].lanes).nth(mask[index] as usize).copied().unwrap_or(Lane::UNKNOWN)
+        }),
+        _ if let Some(step) = reduction_step(op) => {
+            let mut lanes = args.iter().flat_map(|arg| &arg.lanes).copied();
+            let (first, step) = (lanes.next().expect("a vector has a lane"), Inst { op: step, ..*inst });
+            let lane = lanes.try_fold(first, |sum, next| one_lane(&step, ty, [sum, next, Lane::UNKNOWN]))?;
+            Datum::from_fn(ty, |_| lane)
+        }
+        _ => {
+            let lane = |index: usize| {
+                let of =
+                    |arg: usize| args.get(arg).map_or(Lane::UNKNOWN, |arg| arg.lanes[index.min(arg.lanes.len() - 1)]);
+                one_lane(inst, args[0].ty.lane(), [of(0), of(1), of(2)])
+            };
+            Datum { ty, lanes: (0..ty.lanes() as usize).map(lane).collect::<Result<_>>()? }
+        }
+    })
+}
+
+/// `add` for `reduce_add`.
+fn reduction_step(op: Op) -> Option<Op> {
+    let step = op.info().name.strip_prefix("reduce_")?;
+    Op::ALL.into_iter().find(|other| other.info().name == step)
+}
+
+fn one_lane(inst: &Inst, from: Type, lanes: [Lane; 3]) -> Result<Lane> {
+    let ([a, b, c], width) = (lanes, inst.ty.lane_bits());
+    let both = a.known & b.known;
+    let lane = match inst.op {
+        Op::Select | Op::SelectLanes => a.exact(1).map_or(Lane::UNKNOWN, |holds| if holds == 1 { b } else { c }),
+        Op::Trunc | Op::Anyext => a,
+        Op::Zext => Lane { known: a.known | !ones(from.bits()), ..a },
+        Op::And => Lane { bits: a.bits & b.bits, known: both | a.known & !a.bits | b.known & !b.bits },
+        Op::Or => Lane { bits: a.bits | b.bits, known: both | a.bits | b.bits },
+        Op::Xor => Lane { bits: a.bits ^ b.bits, known: both },
+        _ if from.is_float() || inst.ty.is_float() => float::compute(inst, from, lanes)?,
+        op => {
+            let exact = |index: usize| if index < op.arity() { lanes[index].exact(from.bits()) } else { Some(0) };
+            let result = match (exact(0), exact(1), exact(2)) {
+                (Some(a), Some(b), _) if op == Op::Icmp => {
+                    Some(integer::compare(inst.int_condition(), a, b, from.bits()).into())
+                }
+                (Some(a), Some(b), Some(c)) => integer::compute(op, [a, b, c], from.bits())?,
+                _ if op.info().traps => return Err(Stop::Undefined),
+                _ => None,
+            };
+            result.map_or(Lane::UNKNOWN, |bits| Lane::new(bits, width))
+        }
+    };
+    Ok(lane.low(width))
+}

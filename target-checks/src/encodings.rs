@@ -1,0 +1,178 @@
+//! Each opcode, with edge and random operands, encodes to the bytes and relocations that the assembler gives its text.
+
+use crate::{Bench, Findings, numbers};
+use backend_core::ir::Type;
+use backend_core::machine::{Kind, Operand};
+use backend_core::target::{Encoding, Form, Opcode, OpcodeInfo, OperandInfo, Piece, Reg, Spelling};
+use fastrand::Rng;
+use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags};
+use std::collections::HashMap;
+use tdgen::expression::{Language, Pure, Val};
+use tdgen::model;
+
+const SAMPLES: usize = 32;
+const TRIES: usize = 2000;
+
+struct Sample<'a> {
+    opcode: &'a model::Opcode,
+    text: String,
+    bytes: Vec<u8>,
+    relocations: Vec<u32>,
+}
+
+pub fn check(bench: &Bench) -> Findings {
+    if bench.tools.assembler.is_empty() {
+        eprintln!("`[checks]` names no assembler, so there is nothing to compare encodings with");
+        return Ok(Vec::new());
+    }
+    let (mut random, mut samples, mut mistakes) = (bench.random(), Vec::new(), Vec::new());
+    for (opcode, number) in bench.model.opcodes.iter().zip(0..) {
+        let info = bench.target.opcode(Opcode::of_target(number));
+        let Form::Encoded(encoding) = info.form else { continue };
+        let (before, lists) = (samples.len(), (0..TRIES).filter_map(|_| operands(bench, opcode, info, &mut random)));
+        samples.extend(lists.take(SAMPLES).map(|operands| Sample::new(opcode, info, &encoding, &operands)));
+        if samples.len() == before {
+            mistakes.push(opcode.place.mistake(format_args!("found no operands that `{}` can take", info.name)));
+        }
+    }
+    // The assembler writes nothing while it refuses any line, so those are reported and left out.
+    while let Err(complaints) = assemble(bench, &samples) {
+        let mut refused: Vec<_> = refusals(&complaints, bench.target.object.assembly_header.len()).collect();
+        refused.retain(|&(index, _)| index < samples.len());
+        refused.dedup_by_key(|refusal| refusal.0);
+        if refused.is_empty() {
+            return Err(complaints);
+        }
+        for (index, why) in refused.into_iter().rev() {
+            let Sample { opcode, text, .. } = samples.remove(index);
+            mistakes.push(
+                opcode
+                    .place
+                    .mistake(format_args!("the assembler refuses `{}`", opcode.full_name()))
+                    .help(format_args!("`{text}`:{why}")),
+            );
+        }
+    }
+    let found = assembled(&bench.tools.read("samples.o")?, samples.len())
+        .map_err(|error| format!("the assembler's object: {error}"))?;
+    for (Sample { opcode, text, bytes, relocations }, theirs) in samples.into_iter().zip(found) {
+        if (&bytes, &relocations) != (&theirs.0, &theirs.1) {
+            let mistake =
+                opcode.place.mistake(format_args!("`{}` is not encoded as the assembler does it", opcode.full_name()));
+            let (ours, theirs) = (show(&bytes, &relocations), show(&theirs.0, &theirs.1));
+            mistakes.push(mistake.help(format_args!("`{text}`\n  described: {ours}\n  assembled: {theirs}")));
+        }
+    }
+    Ok(mistakes)
+}
+
+/// Highest bit first, as `bits` lists them.
+fn show(bytes: &[u8], relocations: &[u32]) -> String {
+    let bits = bytes.iter().rev().map(|byte| format!("{byte:08b}"));
+    bits.chain(relocations.iter().map(|kind| format!("relocation {kind}"))).collect::<Vec<_>>().join(" ")
+}
+
+/// A sample has a line to itself.
+fn assemble(bench: &Bench, samples: &[Sample]) -> Result<(), String> {
+    let header = bench.target.object.assembly_header.iter().map(|line| format!("{line}\n"));
+    let lines = samples.iter().enumerate().map(|(index, sample)| format!("sample{index}: {}\n", sample.text));
+    bench.tools.write("samples.s", String::from_iter(header.chain(lines)))?;
+    bench.tools.run(&bench.tools.assembler, &["samples.s", "-o", "samples.o"])
+}
+
+/// The samples that the assembler's `complaints` are about, and what it says of each.
+fn refusals(complaints: &str, header_lines: usize) -> impl Iterator<Item = (usize, &str)> {
+    complaints.lines().filter_map(move |line| {
+        let (number, rest) = line.strip_prefix("samples.s:")?.split_once(':')?;
+        let why = rest.split_once("rror:")?.1;
+        Some((number.parse::<usize>().ok()?.checked_sub(header_lines + 1)?, why))
+    })
+}
+
+/// The bytes and relocations of each sample.
+fn assembled(object: &[u8], count: usize) -> Result<Vec<(Vec<u8>, Vec<u32>)>, Box<dyn std::error::Error>> {
+    let file = object::File::parse(object)?;
+    let text = file.section_by_name(".text").ok_or("it has no code")?;
+    let labels: HashMap<_, _> =
+        file.symbols().map(|symbol| (symbol.name().unwrap_or_default(), symbol.address())).collect();
+    let start = |index: usize| labels.get(&*format!("sample{index}")).copied().unwrap_or(text.size()) as usize;
+    let (starts, code) = (Vec::from_iter((0..=count).map(start)), text.data()?);
+    let mut found: Vec<_> = starts.windows(2).map(|pair| (code[pair[0]..pair[1]].to_vec(), Vec::new())).collect();
+    for (offset, relocation) in text.relocations() {
+        let RelocationFlags::Elf { r_type } = relocation.flags() else { return Err("it is not ELF".into()) };
+        found[starts.partition_point(|&start| start as u64 <= offset) - 1].1.push(r_type.0);
+    }
+    Ok(found)
+}
+
+/// Registers differ unless they are tied, as processors often forbid the other ways to share one.
+fn operands(bench: &Bench, opcode: &model::Opcode, info: &OpcodeInfo, random: &mut Rng) -> Option<Vec<Operand>> {
+    let mut operands: Vec<Operand> = Vec::new();
+    let mut known = Pure::new(&bench.model.definitions, &opcode.environment);
+    let fitting = |random: &mut Rng, fits: fn(i64) -> bool| {
+        let mut any = || {
+            let ty = [Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64][random.usize(..6)];
+            ty.sign_extend(numbers::scalar(random, ty, &[]) as i64)
+        };
+        (0..TRIES).map(|_| any()).find(|&number| fits(number)).map(Operand::number)
+    };
+    for (own, info) in opcode.operands.iter().zip(info.operands) {
+        let operand = match (own.register(), info) {
+            (Some(register), _) => {
+                let order = &bench.model.registers.classes[register.class].order;
+                let free = order.iter().copied().filter(|&unit| operands.iter().all(|other| other.reg.index() != unit));
+                let tied = opcode.tie(&register.role).map(|def| operands[def].reg.index());
+                let zero = register.zero.filter(|_| random.u8(..8) == 0);
+                Operand::physical(Reg(tied
+                    .or(register.fixed)
+                    .or(zero)
+                    .or_else(|| random.choice(Vec::from_iter(free)))? as u16))
+            }
+            (_, OperandInfo::Number(ty)) => fitting(random, ty.fits)?,
+            (_, OperandInfo::Address(fixup)) => match fixup.reaches.filter(|_| random.u8(..4) != 0) {
+                Some(reaches) => fitting(random, reaches)?,
+                None => Operand::new(Kind::Symbol, 0, 0),
+            },
+            _ => return None,
+        };
+        known.0.bind(&own.name, Val::Const(operand.value));
+        operands.push(operand);
+    }
+    let is_allowed =
+        opcode.requires.as_ref().is_none_or(|requires| matches!(known.condition(requires), Ok(Val::Truth(true))));
+    is_allowed.then_some(operands)
+}
+
+impl<'a> Sample<'a> {
+    fn new(opcode: &'a model::Opcode, info: &OpcodeInfo, encoding: &Encoding, operands: &[Operand]) -> Self {
+        let mut sample = Sample { opcode, text: String::new(), bytes: Vec::new(), relocations: Vec::new() };
+        (encoding.encode)(encoding.bits, operands, &mut sample.bytes);
+        for (operand, info) in operands.iter().zip(info.operands) {
+            if let (Kind::Symbol, OperandInfo::Address(fixup)) = (operand.kind, info) {
+                sample.relocations.push(fixup.relocation);
+                sample.text.extend((!fixup.directive.is_empty()).then(|| format!("{} elsewhere; ", fixup.directive)));
+            }
+        }
+        sample.text.extend(encoding.syntax.iter().map(|piece| match *piece {
+            Piece::Text(text) => text.replace('\n', "; "),
+            Piece::Operand(index) => spell(&operands[usize::from(index)], &info.operands[usize::from(index)]),
+        }));
+        sample
+    }
+}
+
+fn spell(operand: &Operand, info: &OperandInfo) -> String {
+    match info {
+        OperandInfo::Register { names, .. } | OperandInfo::Base { names, .. } => names[operand.reg.index()].to_owned(),
+        OperandInfo::Number(ty) => match (ty.spelling, (ty.shown)(operand.value)) {
+            (Spelling::Decimal, shown) => shown.to_string(),
+            (Spelling::Hex, shown) => format!("{shown:#x}"),
+            (Spelling::Names(names), shown) => names[shown as usize].to_owned(),
+        },
+        OperandInfo::Address(fixup) if operand.kind == Kind::Symbol => {
+            format!("{}elsewhere{}", fixup.prefix, fixup.suffix)
+        }
+        OperandInfo::Address(fixup) => format!("{}.{:+}{}", fixup.prefix, operand.value, fixup.suffix),
+        OperandInfo::Any => String::new(),
+    }
+}
