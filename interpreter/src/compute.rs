@@ -2,7 +2,7 @@
 
 use crate::datum::ones;
 use crate::{Datum, Lane, Result, Stop, float, integer};
-use backend_core::ir::{Inst, Op, Type};
+use backend_core::ir::{Inst, Op, Promises, Type};
 
 /// What `inst` gives for `args`. `mask` is that of a shuffle.
 pub fn compute(inst: &Inst, args: &[Datum], mask: &[u32]) -> Result<Datum> {
@@ -14,6 +14,18 @@ pub fn compute(inst: &Inst, args: &[Datum], mask: &[u32]) -> Result<Datum> {
     Ok(match op {
         Op::Copy => args[0].clone(),
         Op::Bitcast => args[0].cast(ty),
+        Op::LowHalf | Op::HighHalf | Op::Concat => {
+            let first = if op == Op::HighHalf { ty.lanes() as usize } else { 0 };
+            Datum { ty, lanes: args.iter().flat_map(|arg| &arg.lanes).skip(first).take(ty.lanes() as usize).copied().collect() }
+        }
+        Op::LookUpBytes => Datum::from_fn(ty, |index| match args[1].lanes[index].exact(8) {
+            Some(0xff) => Lane::new(0, 8),
+            at => at.and_then(|at| args[0].lanes.get(at as usize)).copied().unwrap_or(Lane::UNKNOWN),
+        }),
+        Op::IcmpMask | Op::FcmpMask => {
+            let compare = Inst { op: if op == Op::IcmpMask { Op::Icmp } else { Op::Fcmp }, ty: ty.with_lane(Type::I1), ..*inst };
+            compute(&Inst { op: Op::Sext, ..*inst }, &[compute(&compare, args, &[])?], &[])?
+        }
         Op::Splat => Datum::from_fn(ty, |_| args[0].lanes[0]),
         Op::ExtractLane => {
             Datum::from_fn(ty, |_| position(&args[1]).map_or(Lane::UNKNOWN, |at| args[0].lanes[at as usize]))
@@ -49,11 +61,31 @@ fn reduction_step(op: Op) -> Option<Op> {
     Op::ALL.into_iter().find(|other| other.info().name == step)
 }
 
+/// False too for a promise that the interpreter does not look into, which is safe: the result is then not compared.
+fn keeps_promises(inst: &Inst, from: Type, a: Lane, b: Lane) -> bool {
+    let never = |op| integer::compute(op, [a.bits, b.bits, 0], from.bits()) == Ok(Some(0));
+    let is_exact = |lane: Lane| lane.exact(from.bits()).is_some();
+    let keeps = |promise| match (promise, inst.op) {
+        (Promises::NON_NEGATIVE, _) => a.bits >> (from.bits() - 1) == 0,
+        (Promises::DISJOINT, _) => a.bits & b.bits == 0,
+        (Promises::NO_SIGNED_WRAP, Op::Add) => never(Op::SaddOverflows),
+        (Promises::NO_SIGNED_WRAP, Op::Sub) => never(Op::SsubOverflows),
+        (Promises::NO_SIGNED_WRAP, Op::Mul) => never(Op::SmulOverflows),
+        (Promises::NO_UNSIGNED_WRAP, Op::Add) => never(Op::UaddOverflows),
+        (Promises::NO_UNSIGNED_WRAP, Op::Sub) => a.bits >= b.bits,
+        (Promises::NO_UNSIGNED_WRAP, Op::Mul) => never(Op::UmulOverflows),
+        _ => false,
+    };
+    is_exact(a) && (inst.op.arity() == 1 || is_exact(b)) && inst.promises.iter().all(keeps)
+}
+
 fn one_lane(inst: &Inst, from: Type, lanes: [Lane; 3]) -> Result<Lane> {
     let ([a, b, c], width) = (lanes, inst.ty.lane_bits());
     let both = a.known & b.known;
     let lane = match inst.op {
+        _ if !inst.promises.is_empty() && !keeps_promises(inst, from, a, b) => Lane::UNKNOWN,
         Op::Select | Op::SelectLanes => a.exact(1).map_or(Lane::UNKNOWN, |holds| if holds == 1 { b } else { c }),
+        Op::SelectBits => Lane { bits: a.bits & b.bits | !a.bits & c.bits, known: a.known & (a.bits & b.known | !a.bits & c.known) },
         Op::Trunc | Op::Anyext => a,
         Op::Zext => Lane { known: a.known | !ones(from.bits()), ..a },
         Op::And => Lane { bits: a.bits & b.bits, known: both | a.known & !a.bits | b.known & !b.bits },

@@ -68,14 +68,7 @@ where
     let operand = |index| if index < op.arity() { read::<F>(lanes[index]) } else { Some(F::ZERO) };
     let (Some(a), Some(b), Some(c)) = (operand(0), operand(1), operand(2)) else { return Ok(None) };
     let rounded = |how| a.round_to_integral(how).value;
-    let to_int = |is_signed: bool, how| match is_signed {
-        true => a.to_i128_r(width as usize, how, &mut false).map(|int| int as u128),
-        false => a.to_u128_r(width as usize, how, &mut false),
-    };
-    let in_range = |is_signed, how| {
-        let int = to_int(is_signed, how);
-        Ok((!int.status.contains(Status::INVALID_OP)).then(|| Lane::new(int.value, width)))
-    };
+    let in_range = |is_signed, how| Ok(to_int(rounded(how), is_signed, width).ok());
     let extreme = |is_least: bool| {
         let a_is_less = if a == b { a.is_negative() } else { a < b };
         if a_is_less == is_least { a } else { b }
@@ -114,7 +107,7 @@ where
         Op::Lround => return in_range(true, Round::NearestTiesToAway),
         Op::Lrint => return in_range(true, Round::NearestTiesToEven),
         Op::FptosiSat | Op::FptouiSat => {
-            return Ok(Some(Lane::new(to_int(op == Op::FptosiSat, Round::TowardZero).value, width)));
+            return Ok(Some(to_int(rounded(Round::TowardZero), op == Op::FptosiSat, width).unwrap_or_else(|nearest| nearest)));
         }
         Op::Fcmp => {
             let outcome = match a.partial_cmp(&b) {
@@ -129,6 +122,16 @@ where
         Op::IsFpclass => return Ok(Some(Lane::new((inst.imm >> class(a)).into(), 1))),
         _ => return Err(Stop::Unsupported(op)),
     })))
+}
+
+/// A whole number as an integer. The error is the nearest one that there is, or 0 for NaN.
+fn to_int<F: Float>(whole: F, is_signed: bool, width: u32) -> std::result::Result<Lane, Lane> {
+    let most = ones(width - u32::from(is_signed));
+    let limit = if whole.is_negative() { if is_signed { most + 1 } else { 0 } } else { most };
+    let magnitude = whole.abs().to_u128(128);
+    let signed = |magnitude: u128| Lane::new(if whole.is_negative() { magnitude.wrapping_neg() } else { magnitude }, width);
+    let fits = !magnitude.status.contains(Status::INVALID_OP) && magnitude.value <= limit;
+    if fits { Ok(signed(magnitude.value)) } else { Err(signed(if whole.is_nan() { 0 } else { limit })) }
 }
 
 /// Its bit among those of `llvm.is.fpclass`.

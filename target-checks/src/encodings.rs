@@ -123,13 +123,15 @@ fn operands(bench: &Bench, opcode: &model::Opcode, info: &OpcodeInfo, random: &m
                 let free = order.iter().copied().filter(|&unit| operands.iter().all(|other| other.reg.index() != unit));
                 let tied = opcode.tie(&register.role).map(|def| operands[def].reg.index());
                 let zero = register.zero.filter(|_| random.u8(..8) == 0);
-                Operand::physical(Reg(tied
-                    .or(register.fixed)
-                    .or(zero)
-                    .or_else(|| random.choice(Vec::from_iter(free)))? as u16))
+                // A short form may need one register twice, or the stack pointer.
+                let in_bank = |reg: &Reg| reg.is_some() && usize::from(bench.target.unit(*reg).bank.0) == bench.model.registers.bank_of(register.class);
+                let special = operands.iter().map(|other| other.reg).chain([bench.target.frame.stack_pointer]).filter(in_bank);
+                let special = random.choice(Vec::from_iter(special)).filter(|_| opcode.shortens.is_some() && random.bool());
+                let unit = tied.or(register.fixed).or(zero).or(special.map(Reg::index));
+                Operand::physical(Reg(unit.or_else(|| random.choice(Vec::from_iter(free)))? as u16))
             }
             (_, OperandInfo::Number(ty)) => fitting(random, ty.fits)?,
-            (_, OperandInfo::Address(fixup)) => match fixup.reaches.filter(|_| random.u8(..4) != 0) {
+            (_, OperandInfo::Address(fixup)) => match fixup.reaches.filter(|_| opcode.shortens.is_some() || random.u8(..4) != 0) {
                 Some(reaches) => fitting(random, reaches)?,
                 None => Operand::new(Kind::Symbol, 0, 0),
             },
@@ -140,7 +142,13 @@ fn operands(bench: &Bench, opcode: &model::Opcode, info: &OpcodeInfo, random: &m
     }
     let is_allowed =
         opcode.requires.as_ref().is_none_or(|requires| matches!(known.condition(requires), Ok(Val::Truth(true))));
-    is_allowed.then_some(operands)
+    let is_chosen = opcode.shortens.as_ref().is_none_or(|(long, _)| {
+        let as_edge = |(own, info): (&Operand, &OperandInfo)| if matches!(info, OperandInfo::Address(_)) { Operand::edge(0) } else { *own };
+        let seen = Vec::from_iter(operands.iter().zip(info.operands).map(as_edge));
+        let chosen = bench.target.opcode(Opcode::of_target(*long as u16)).shorten.map(|shorten| shorten(&seen, u64::MAX));
+        chosen.and_then(|chosen| bench.target.opcodes.get(chosen.index())).is_some_and(|chosen| chosen.name == info.name)
+    });
+    (is_allowed && is_chosen).then_some(operands)
 }
 
 impl<'a> Sample<'a> {
@@ -149,7 +157,7 @@ impl<'a> Sample<'a> {
         (encoding.encode)(encoding.bits, operands, &mut sample.bytes);
         for (operand, info) in operands.iter().zip(info.operands) {
             if let (Kind::Symbol, OperandInfo::Address(fixup)) = (operand.kind, info) {
-                sample.relocations.push(fixup.relocation);
+                sample.relocations.extend([fixup.relocation].into_iter().chain(fixup.partner.map(|own| own.relocation)));
                 sample.text.extend((!fixup.directive.is_empty()).then(|| format!("{} elsewhere; ", fixup.directive)));
             }
         }

@@ -73,6 +73,7 @@ impl Subject {
             ("operations", Subject::operations),
             ("encodings", Subject::encodings),
             ("conventions", Subject::conventions),
+("manual", Subject::manual),
         ];
         for (name, check) in checks {
             let subject = self.clone();
@@ -107,16 +108,26 @@ impl Subject {
     }
 
     fn sources(&self) -> Result<Sources, String> {
-        let folder = self.folder.join("description");
-        Sources::read_folder(&folder).map_err(|error| format!("cannot read {}: {error}", folder.display()))
+        Sources::read_folder(&self.folder.join("description"))
+    }
+
+    /// The manual that `[checks]` names is what `tdgen doc` would write.
+    pub fn manual(&self) -> Result<(), String> {
+        let sources = self.sources()?;
+        let description = sources.parse(&Default::default());
+        match description.get("checks").and_then(|checks| checks.word_at("manual").ok()?) {
+            Some(path) => golden::compare(&self.folder.join(path.text), &tdgen::manual(&sources)?.markdown()),
+            None => tdgen::manual(&sources).map(drop),
+        }
     }
 
     fn check(&self, check: impl FnOnce(&Bench) -> Findings) -> Result<(), String> {
         let sources = self.sources()?;
-        let mut mistakes = tdgen::inspect(&sources, |model, rules| {
+        let mut mistakes = tdgen::check(&sources, |model, rules| {
             let tools = Tools::new(model).map_err(|mistake| mistake.render(&sources))?;
             check(&Bench { subject: self, target: self.target, model, rules, tools })
-        })??;
+        })?
+.map_err(|failure| Vec::from_iter(failure.lines().take(MOST_SHOWN)).join("\n"))?;
         let mut seen = std::collections::HashSet::new();
         mistakes.retain(|mistake| seen.insert((mistake.place, mistake.message.clone())));
         if mistakes.is_empty() {

@@ -12,7 +12,8 @@ use indexmap::IndexMap;
 /// The operations that the core compiles from the sequences, the conventions and other operations.
 const BY_THE_CORE: &str = "undef local param result copy is_fpclass memcpy memmove memset prefetch alloca stack_save \
     stack_restore frame_address return_address lifetime_start lifetime_end va_start va_copy va_arg call intrinsic \
-    inline_asm landing_pad jump switch invoke asm_goto tail_call ret unreachable wide_const cast_space";
+    inline_asm landing_pad jump switch invoke asm_goto tail_call ret unreachable wide_const cast_space \
+    icmp_mask fcmp_mask select_bits tls_index";
 
 /// Those that the runtime library has, beside the group `mathematics`.
 const BY_THE_RUNTIME: &str = "mul sdiv udiv srem urem fadd fsub fmul fdiv frem fcmp fpext fptrunc fptosi fptoui sitofp \
@@ -148,15 +149,18 @@ impl Coverage<'_> {
         for index in 0..self.shared.get(&("expand".to_owned(), name)).map_or(0, Vec::len) {
             let rewrite = &self.shared[&("expand".to_owned(), name)][index];
             if rewrite.native.iter().all(|other| self.rule(other, t, u.filter(|_| other.u.is_some())).is_some()) {
-                match rewrite.uses.clone().into_iter().find(|other| !self.covers(other, [t, u])) {
+                match rewrite.uses.clone().into_iter().filter(|other| other.name != name).find(|other| !self.covers(other, [t, u])) {
                     Some(other) => waiting = waiting.or(Some(How::WaitsFor(&other.name))),
                     None => return How::Rewritten,
                 }
             }
         }
+        let (word, exchange) = (Some(Type::int(32)), &OPERATIONS["cmpxchg"]);
         match waiting {
+            _ if name == "atomic_rmw" && self.how(exchange, t, None).is_covered() => How::Rewritten,
+            _ if name == "cmpxchg" && t < word && self.rule(exchange, word, None).is_some() => How::Resized,
             _ if is_listed(BY_THE_RUNTIME, op) || op.group == "mathematics" => How::Runtime,
-            None if widens && self.how(op, Some(Type::int(32)), u).is_covered() => How::Resized,
+            None if widens && self.how(op, word, u).is_covered() => How::Resized,
             waiting => waiting.unwrap_or(How::Missing),
         }
     }

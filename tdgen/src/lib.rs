@@ -3,13 +3,17 @@
 //! A description is read into a tree that remembers where each value stood (`source`), checked into a `model` of
 //! registers and opcodes, and written out as `tables`, with its `rules` compiled to decision trees.
 
+pub mod coverage;
 pub mod expression;
 pub mod ir;
+pub mod keys;
+pub mod manual;
 pub mod mistake;
 pub mod model;
 pub mod rules;
 pub mod source;
 
+mod consistency;
 mod tables;
 
 pub use rules::shared::shared_rules_rust;
@@ -17,6 +21,8 @@ pub use rules::shared::shared_rules_rust;
 use mistake::Mistakes;
 use proc_macro2::TokenStream;
 use rules::outline::Outline;
+use model::Model;
+use rules::selector::Rules;
 use source::Sources;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -27,7 +33,6 @@ pub fn build(folder: impl AsRef<Path>) -> ExitCode {
     println!("cargo::rerun-if-changed={}", folder.display());
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("target.rs");
     let written = Sources::read_folder(folder)
-        .map_err(|error| format!("error: cannot read {}: {error}", folder.display()))
         .and_then(|sources| generate(&sources))
         .and_then(|rust| std::fs::write(&out, rust).map_err(|error| format!("error: {}: {error}", out.display())));
     match written {
@@ -41,26 +46,34 @@ pub fn build(folder: impl AsRef<Path>) -> ExitCode {
 
 /// The Rust for a description, or a report of all its mistakes.
 pub fn generate(sources: &Sources) -> Result<String, String> {
-    compile(sources, |description, mistakes| {
-        let model = model::Model::new(description, mistakes)?;
-        Some(tables::target(&model, mistakes))
+    examine(sources, |model, rules, mistakes| Some(tables::target(model, rules, mistakes))).map(render)
+}
+
+/// What `look` makes of a description's model and rules, or a report of all its mistakes.
+pub fn check<T>(sources: &Sources, look: impl FnOnce(&Model, &[Outline]) -> T) -> Result<T, String> {
+    examine(sources, |model, rules, mistakes| {
+        tables::without_selector(model, mistakes);
+        mistakes.is_empty().then(|| look(model, &rules.outlines))
     })
 }
 
-/// What `look` makes of a description's model and rules, or a report of the mistakes in those.
-pub fn inspect<T>(sources: &Sources, look: impl FnOnce(&model::Model, &[Outline]) -> T) -> Result<T, String> {
+/// A description's manual, or a report of all its mistakes.
+pub fn manual(sources: &Sources) -> Result<manual::Manual, String> {
+    check(sources, |model, rules| manual::Manual::new(sources, model, rules))?.map_err(|mistake| mistake.render(sources))
+}
+
+fn examine<T>(sources: &Sources, then: impl FnOnce(&Model, &Rules, &Mistakes) -> Option<T>) -> Result<T, String> {
     read(sources, |description, mistakes| {
-        let model = model::Model::new(description, mistakes)?;
-        let rules = rules::selector::outlines(&model, mistakes);
-        mistakes.is_empty().then(|| look(&model, &rules))
+        keys::check(description, mistakes);
+        // An unknown key need not keep the rules from being checked, so the model counts its own mistakes.
+        let of_model = Mistakes::default();
+        let model = Model::new(description, &of_model);
+        mistakes.extend(of_model);
+        let model = model?;
+        let rules = Rules::gather(&model, mistakes);
+        consistency::check(&model, &rules.outlines, mistakes);
+        then(&model, &rules, mistakes)
     })
-}
-
-fn compile(
-    sources: &Sources,
-    write: impl FnOnce(&source::Node, &Mistakes) -> Option<TokenStream>,
-) -> Result<String, String> {
-    read(sources, write).map(render)
 }
 
 fn read<T>(sources: &Sources, write: impl FnOnce(&source::Node, &Mistakes) -> Option<T>) -> Result<T, String> {

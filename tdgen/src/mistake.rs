@@ -108,6 +108,10 @@ impl Mistakes {
         }
     }
 
+    pub fn extend(&self, other: Mistakes) {
+        self.found.borrow_mut().extend(other.all());
+    }
+
     fn all(&self) -> Vec<Mistake> {
         let mut all = self.found.borrow().clone();
         all.extend(self.unsuited.borrow().values().flatten().cloned());

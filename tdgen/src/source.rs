@@ -15,16 +15,24 @@ impl Sources {
     /// A description made of `files`, after the prelude that all share.
     pub fn new(files: impl IntoIterator<Item = (String, String)>) -> Sources {
         let prelude = ("shared/prelude.toml".to_owned(), include_str!("../shared/prelude.toml").to_owned());
-        Sources { files: [prelude].into_iter().chain(files).collect() }
+        let plain = |(path, text): (String, String)| (path, text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        Sources { files: [prelude].into_iter().chain(files).map(plain).collect() }
     }
 
     /// The `.toml` files of `folder`, in the order of their names.
-    pub fn read_folder(folder: &Path) -> io::Result<Sources> {
-        let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
+    pub fn read_folder(folder: &Path) -> std::result::Result<Sources, String> {
+        let unreadable = |path: &Path, error: io::Error| format!("error: cannot read {}: {error}", path.display());
+        let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut paths: Vec<std::path::PathBuf> = paths.map_err(|error| unreadable(folder, error))?;
+        // Editors and file managers leave hidden files beside the real ones.
+        let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml") && !is_hidden(path));
         paths.sort();
-        let files = paths.iter().map(|path| Ok((path.display().to_string(), fs::read_to_string(path)?)));
-        Ok(Sources::new(files.collect::<io::Result<Vec<_>>>()?))
+        if paths.is_empty() {
+            return Err(format!("error: {} has no `.toml` files", folder.display()));
+        }
+        let read = |path: &Path| Ok((path.display().to_string(), fs::read_to_string(path).map_err(|error| unreadable(path, error))?));
+        paths.iter().map(|path| read(path)).collect::<std::result::Result<Vec<_>, _>>().map(Sources::new)
     }
 
     pub fn parse(&self, mistakes: &Mistakes) -> Node {
@@ -202,14 +210,6 @@ impl Node {
     pub fn need(&self, key: &str) -> Result<&Node> {
         self.entries().map(drop)?;
         self.get(key).ok_or_else(|| self.place.mistake(format_args!("`{key}` is missing")))
-    }
-
-    /// Refuses a table with any key but the `known` ones, which are separated by spaces.
-    pub fn only(&self, known: &str) -> Result<&Node> {
-        match self.entries()?.find(|entry| !known.split(' ').any(|key| key == entry.key.text)) {
-            Some(entry) => Err(entry.key.place.unknown("key", &entry.key.text, known.split(' '))),
-            None => Ok(self),
-        }
     }
 
     /// The entries of the table at `key`, which may be left out.

@@ -7,7 +7,7 @@ use crate::numbers;
 use crate::tools::FRAME_BYTES;
 use backend_core::ids::Span;
 use backend_core::ir::{
-    self, Access, Block, Build, Call, Edge, Function, Inst, Op, Ordering, Scope, SymbolId, Type, TypeRange, TypeSlot,
+    self, Access, Block, Build, Call, Edge, Function, Inst, Op, Ordering, Promises, Scope, SymbolId, Type, TypeRange, TypeSlot,
     Update, Value,
 };
 use fastrand::Rng;
@@ -157,7 +157,7 @@ impl<'a> Builder<'a> {
         let (mut result, frame) = (self.value(tree, None)?, self.frame);
         if tree.is_op("symbol") {
             result = self.ir().sub(result, frame);
-        } else if tree.is_op("tls_address") {
+        } else if tree.is_op("tls_address") || tree.is_op("tls_index") {
             result = self.ir().load(pointer, Access::aligned(SLOT as u64), result);
         }
         let ty = self.ir().ty(result);
@@ -284,7 +284,7 @@ impl<'a> Builder<'a> {
             (_, Some(known)) => known,
             (Head::Any, _) if std::mem::take(&mut self.needs_base) => self.input(Input::Base),
             (Head::Op(op), _) if op.name != "wide_const" => self.operation(core_op(op), tree, ty)?,
-            (Head::Target(_), _) => return None,
+            (Head::Target(_) | Head::Intrinsic(_), _) => return None,
             (head, _) => {
                 let ty = ty.or_else(|| self.any_type(|_| true))?;
                 match self.random.u8(..16) {
@@ -310,11 +310,11 @@ impl<'a> Builder<'a> {
                 let offset = if std::mem::take(&mut self.needs_base) { DATA as i64 } else { any };
                 return Some(self.ir().symbol_address(pointer, SymbolId(symbol), offset));
             }
-            Op::TlsAddress => {
+            Op::TlsAddress | Op::TlsIndex => {
                 let copy = self.ir().symbol_address(pointer, SymbolId(2 + symbol), 0);
                 return Some(self.ir().tls_address(pointer, copy));
             }
-            Op::Runtime => return Some(self.ir().runtime_address(pointer, "memcpy")),
+            Op::Runtime => return Some(self.ir().runtime_address(pointer, "abort")),
             _ if op.is_constant() || op.has_call() || op.effect() == ir::Effect::Ends => return None,
             _ => {}
         }
@@ -363,6 +363,21 @@ impl<'a> Builder<'a> {
         {
             return None;
         }
+        let (halves, is_bytes) = (|whole: Type, half: Type| whole == half.vector(2 * half.lanes()), t.lane() == Type::I8 && u.lane() == Type::I8);
+        match op {
+            Op::LowHalf | Op::HighHalf => halves(u, t).then_some(())?,
+            Op::Concat => halves(t, u).then_some(())?,
+            Op::LookUpBytes => is_bytes.then_some(())?,
+            Op::FcmpMask => (t == u.as_int()).then_some(())?,
+            _ => {}
+        }
+        inst.promises = match op {
+            _ if self.random.u8(..4) != 0 => Promises::empty(),
+            Op::Zext | Op::Uitofp => Promises::NON_NEGATIVE,
+            Op::Or => Promises::DISJOINT,
+            Op::Add | Op::Sub | Op::Mul => [Promises::NO_SIGNED_WRAP, Promises::NO_UNSIGNED_WRAP][self.random.usize(..2)],
+            _ => Promises::empty(),
+        };
         ir::check_types(&self.case.function, &inst).ok()?;
         Some(self.ir().build(inst))
     }
@@ -389,8 +404,8 @@ impl<'a> Builder<'a> {
                 );
                 ordered(&[]).updating(updates[self.random.usize(..updates.len())]).0
             }
-            Op::Icmp => self.random.u32(..10),
-            Op::Fcmp | Op::Prefetch => self.random.u32(..16),
+            Op::Icmp | Op::IcmpMask => self.random.u32(..10),
+            Op::Fcmp | Op::FcmpMask | Op::Prefetch => self.random.u32(..16),
             Op::IsFpclass => numbers::scalar(self.random, Type::int(10), &[]) as u32,
             Op::Shuffle => {
                 let mask = numbers::mask(self.random, t.lanes(), u.lanes());

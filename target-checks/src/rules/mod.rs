@@ -17,6 +17,7 @@ use context::Callers;
 use fastrand::Rng;
 use interpreter::Stop;
 use std::collections::{BTreeMap, BTreeSet};
+use tdgen::ir::Slot;
 use tdgen::mistake::{Mistake, Place};
 use tdgen::rules::outline::{Head, Outline, Tree};
 
@@ -29,6 +30,9 @@ const RUNS_PER_CASE: usize = 16;
 const CASES_PER_OPERATION: usize = 160;
 /// After this many cases have failed to compile, the others are not run.
 const MOST_REFUSALS: usize = 8;
+
+/// Those that only legalization makes, and those whose operands a case cannot choose freely.
+const OUTSIDE_OPERATIONS: &[Op] = &[Op::IcmpMask, Op::FcmpMask, Op::SelectBits, Op::LowHalf, Op::HighHalf, Op::Concat, Op::LookUpBytes, Op::Memcpy, Op::Memmove, Op::Memset];
 
 /// A case that shows something.
 struct Witness {
@@ -54,7 +58,7 @@ pub fn check_rules(bench: &Bench, has_emulator: bool) -> Findings {
     bench.rules.iter().for_each(|rule| alternatives.entry((rule.place, rule.alternative)).or_default().push(rule));
     let mut search = Search::new(bench, bench.model.registers.held_types().map(core_type).collect());
     let (callers, mut mistakes) = (Callers::new(bench.rules), Vec::new());
-    for variants in alternatives.values() {
+    for variants in alternatives.values().filter(|variants| !matches!(variants[0].tree.head, Head::Intrinsic(_))) {
         let before = search.witnesses.len();
         let wanted = if matches!(variants[0].tree.head, Head::Constant) { 8 } else { 1 } * CASES_PER_ALTERNATIVE;
         let share = wanted.div_ceil(variants.len());
@@ -81,7 +85,7 @@ pub fn check_operations(bench: &Bench) -> Findings {
     let mut search = Search::new(bench, widths.into_iter().chain(floats).chain(vectors).chain(odd_vectors).collect());
     for operation in tdgen::ir::OPERATIONS.values() {
         let op = core_op(operation);
-        if !(op.effect() == Effect::None || op.info().has_access) || matches!(op, Op::Memcpy | Op::Memmove | Op::Memset)
+        if !(op.effect() == Effect::None || op.info().has_access) || OUTSIDE_OPERATIONS.contains(&op)
         {
             continue;
         }
@@ -95,12 +99,29 @@ pub fn check_operations(bench: &Bench) -> Findings {
         });
         tries.take(CASES_PER_OPERATION).count();
     }
-    search.judge(bench.tools.can_run())
+    let mut mistakes = search.unforeseen_refusals();
+    mistakes.extend(search.judge(bench.tools.can_run())?);
+    Ok(mistakes)
 }
 
 impl<'a> Search<'a> {
     fn new(bench: &'a Bench, types: Vec<Type>) -> Self {
         Search { bench, probe: Probe::new(bench), random: bench.random(), types, witnesses: Vec::new() }
+    }
+
+    /// What `tdgen check` and the manual say is covered must compile, once they say so of everything.
+    fn unforeseen_refusals(&mut self) -> Vec<Mistake> {
+        let (model, pointer) = (self.bench.model, self.bench.target.pointer());
+        let rows = tdgen::coverage::rows(model, self.bench.rules);
+        let is_whole = rows.iter().all(|row| row.how.is_covered() || row.op.effect != tdgen::ir::Effect::None);
+        let refusal = |row: &tdgen::coverage::Row| {
+            let of = |slot| [(Slot::T, row.t), (Slot::U, row.u)].into_iter().find(|own| own.0 == slot)?.1;
+            let args = row.op.operands.iter().map(|&(_, slot)| Tree::leaf(Head::Any, of(slot))).collect();
+            let tree = Tree { args, ..Tree::leaf(Head::Op(row.op), row.op.result.and_then(of)) };
+            let error = self.probe.select(&Case::new(&tree, &self.types, pointer, &mut self.random)?, Mode::Usual, false).err()?;
+            Some(model.description.get("target")?.place.mistake(format_args!("`{tree}` should be covered, but: {error}")))
+        };
+        rows.iter().filter(|row| is_whole && row.how.is_covered()).filter_map(refusal).collect()
     }
 
     fn try_rule(&mut self, rule: &Outline, callers: &Callers, turn: usize) -> bool {

@@ -133,10 +133,13 @@ impl<'a> Simulator<'a> {
             }
             if let Some(position) = instance.opcode.operands.iter().position(model::Operand::is_result) {
                 let Lane { bits, known } = result.cast(Type::I128).lanes[0];
+                let extends = self.bench.target.opcode(opcode).extends_above.map(|extends| extends(operands));
+                let unused = extends.map_or(0, |from| 128 - from.clamp(1, 128));
+                let bits = ((bits | self.random.u128(..) & !known) as i128) << unused >> unused;
                 let clear = self.bench.target.opcode(opcode).clears_above.map(|clears| clears(operands));
                 let kept =
                     clear.and_then(|from| u128::MAX.checked_shl(from as u32)).map_or(u128::MAX, |cleared| !cleared);
-                self.registers[operands[position].vreg().index()] = (bits | self.random.u128(..) & !known) & kept;
+                self.registers[operands[position].vreg().index()] = bits as u128 & kept;
             }
             return Ok(0);
         }

@@ -89,6 +89,17 @@ impl Expr {
         }
     }
 
+    /// The calls in it, as far as they are joined by operators, `let`s and other calls.
+    pub fn calls(&self) -> Vec<&Call> {
+        match &self.kind {
+            Kind::Call(call) => [call].into_iter().chain(call.args.iter().flat_map(Expr::calls)).collect(),
+            Kind::Let(_, a) => a.calls(),
+            Kind::Binary(_, a, b) => [a.calls(), b.calls()].concat(),
+            Kind::Block(items) => items.iter().flat_map(Expr::calls).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// A copy with each name that `replacement` knows replaced.
     pub fn substitute(&self, replacement: &impl Fn(&str) -> Option<Expr>) -> Expr {
         let one = |expr: &Expr| Box::new(expr.substitute(replacement));

@@ -21,9 +21,6 @@ use quote::format_ident;
 /// The version of the description language that this tdgen reads.
 const VERSION: i64 = 1;
 
-const SECTIONS: &str = "version target object banks views classes variants constants functions numbers fixups patterns \
-                        operations rows formats pseudos sequences rules conventions frame assembly checks";
-
 pub struct Model<'a> {
     pub description: &'a Node,
     pub definitions: Definitions,
@@ -139,13 +136,11 @@ impl<'a> Model<'a> {
     }
 
     fn outline(description: &'a Node, mistakes: &Mistakes) -> Result<Model<'a>> {
-        mistakes.note(description.only(SECTIONS));
         let version = description.need("version").map_err(|mistake| mistake.help("start with `version = 1`"))?;
         if version.int::<i64>()? != VERSION {
             return Err(version.place.mistake(format_args!("this tdgen reads descriptions of version {VERSION}")));
         }
         let target = description.need("target")?;
-        mistakes.note(target.only("name architectures pointer_bits unaligned_access features default_features status"));
         let names = |key, most: usize| {
             let words = target.words_at(key)?;
             match words.get(most) {

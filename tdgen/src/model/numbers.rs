@@ -37,9 +37,8 @@ pub struct Fixup {
 impl Fixup {
     pub fn new(model: &Model, key: &Word, fixup: &Node) -> Result<Fixup> {
         key.as_name()?;
-        fixup.only("relocation distance prefix suffix directive partner is_difference")?;
         let partner = |table: &Node| {
-            Ok((table.only("relocation offset")?.need("relocation")?.int()?, table.need("offset")?.int()?))
+            Ok((table.need("relocation")?.int()?, table.need("offset")?.int()?))
         };
         let distance = fixup.word_at("distance")?.map(|ty| NumberType::new(model, &ty, &Environment::default()));
         Ok(Fixup {
@@ -75,7 +74,7 @@ impl NumberType {
         let mut caller = Pure::new(&model.definitions, environment);
         let args = args.iter().map(|arg| caller.constant(arg)).collect::<Result<Vec<_>>>()?;
         let listed = args.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
-        let table = entry.value.only("min max step when encode show names hex")?;
+        let table = &entry.value;
         let expr = |key| table.word_at(key)?.as_ref().map(Expr::parse).transpose();
         let mut ty = NumberType {
             name: if args.is_empty() { name.to_owned() } else { format!("{name}({listed})") },

@@ -7,10 +7,6 @@ use crate::source::{Entry, Node, Word};
 use indexmap::IndexMap;
 use std::rc::Rc;
 
-/// What a format says for all of its rows, unless a row says otherwise.
-const SHARED_KEYS: &str = "for only needs operands syntax requires does inverse effects reads writes clears_above extends_above merges priority \
-     shortens when";
-
 #[derive(Clone)]
 pub struct Opcode {
     /// What rules call it.
@@ -35,6 +31,8 @@ pub struct Opcode {
     pub reads: u8,
     pub writes: u8,
     pub priority: i64,
+    /// It shares encodings with another on purpose.
+    pub is_alias: bool,
     pub place: Place,
 }
 
@@ -62,6 +60,14 @@ impl Opcode {
     /// Its name in machine IR.
     pub fn full_name(&self) -> String {
         variant_name(&self.name, &self.environment, ".")
+    }
+
+    /// `text` with each `{setting}` filled in.
+    pub fn spell(&self, text: &str) -> String {
+        self.environment.values.iter().filter(|(name, _)| self.operand(name).is_none()).fold(text.to_owned(), |text, (name, setting)| {
+            let spelt = setting.word().map(|word| word.text).or_else(|_| setting.int::<i64>().map(|number| number.to_string()));
+            text.replace(&format!("{{{name}}}"), &spelt.unwrap_or_default())
+        })
     }
 
     pub fn operand(&self, name: &str) -> Option<(usize, &Operand)> {
@@ -119,7 +125,6 @@ pub fn of_short_format(model: &Model, format: &Entry, mistakes: &Mistakes) -> Re
 }
 
 fn of_rows(model: &Model, format: &Node, are_short: bool, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
-    format.only(&format!("{SHARED_KEYS} bits suffix patterns opcodes rows"))?;
     let fields = read_fields(&format.need("bits")?.word()?)?;
     let rows = match format.word_at("rows")? {
         Some(name) => {
@@ -133,7 +138,7 @@ fn of_rows(model: &Model, format: &Node, are_short: bool, mistakes: &Mistakes) -
     let read = |row: &Node| {
         let name = row.need("name")?.word()?;
         let mut settings = Environment::default();
-        let is_setting = |entry: &&Entry| !SHARED_KEYS.split(' ').any(|key| key == entry.key.text);
+        let is_setting = |entry: &&Entry| !crate::keys::names("opcode").any(|key| key == entry.key.text);
         row.entries()?.filter(is_setting).try_for_each(|entry| settings.add(entry))?;
         let syntax = row.get("syntax").map_or(format.need("syntax"), Ok)?.word()?;
         check_settings_are_used(row, format, is_setting)?;
@@ -146,7 +151,6 @@ fn of_rows(model: &Model, format: &Node, are_short: bool, mistakes: &Mistakes) -
 }
 
 pub fn of_pseudo(model: &Model, Entry { key, value: row }: &Entry, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
-    row.only(&format!("{SHARED_KEYS} patterns expands"))?;
     let ways = row.need("expands")?.list()?.iter().map(|way| Expr::parse(&way.word()?));
     let (body, settings) = (Body::Pseudo(ways.collect::<Result<_>>()?), Environment::default());
     let patterns = Rc::new(model.definitions.patterns_with(row, mistakes)?);
@@ -167,7 +171,7 @@ fn check_settings_are_used(row: &Node, format: &Node, is_setting: impl Fn(&&Entr
         Some(Entry { key, .. }) => {
             let fields = read_fields(&format.need("bits")?.word()?)?;
             let names = fields.iter().filter_map(|field| field.value.as_name().ok());
-            Err(key.place.unknown("key or field", &key.text, names.chain(SHARED_KEYS.split(' '))))
+            Err(key.place.unknown("key or field", &key.text, names.chain(crate::keys::names("opcode").map(|key| key as &str))))
         }
         None => Ok(()),
     }
@@ -266,6 +270,7 @@ impl Row<'_> {
             reads: Model::mask(&self.words("reads")?, &model.status, "status register")? as u8,
             writes: Model::mask(&self.words("writes")?, &model.status, "status register")? as u8,
             priority: self.get("priority").map_or(Ok(0), Node::int)?,
+            is_alias: self.row.flag("alias")? || self.format.flag("alias")?,
             place: self.name.place,
         };
         let only = self.expr("only")?;

@@ -76,7 +76,6 @@ impl Registers {
     }
 
     fn add_bank(&mut self, Entry { key, value }: &Entry) -> Result<()> {
-        value.only("registers encoding dwarf")?;
         let (encoding, dwarf) = (value.int_or("encoding", 0u16)?, value.int_or("dwarf", u16::MAX)?);
         let (first, bank) = (self.units.len(), self.banks.len());
         for (name, index) in expand(value.need("registers")?)?.into_iter().zip(0..) {
@@ -93,7 +92,6 @@ impl Registers {
     }
 
     fn add_view(&mut self, Entry { key, value }: &Entry) -> Result<()> {
-        value.only("of names clears_above")?;
         let units = self.list(value.need("of")?)?;
         let list = value.get("names").map_or(value.need("of"), Ok)?;
         let spelt = expand(list)?;
@@ -108,7 +106,6 @@ impl Registers {
     }
 
     fn add_class(&mut self, Entry { key, value }: &Entry) -> Result<()> {
-        value.only("registers width saved_as zero holds vetoes_joins spills_to")?;
         let list = value.need("registers")?;
         let order = self.list(list)?;
         if order.is_empty() || order.iter().any(|&unit| self.units[unit].bank != self.units[order[0]].bank) {

@@ -49,6 +49,7 @@ pub enum Head {
     Constant,
     Op(&'static Operation),
     Target(String),
+    Intrinsic(String),
 }
 
 /// A call of one of the target's own operations.
@@ -116,7 +117,7 @@ impl fmt::Display for Tree {
             Head::Any => self.name.as_deref().unwrap_or("_"),
             Head::Constant => "constant",
             Head::Op(op) => &op.name,
-            Head::Target(name) => name,
+            Head::Target(name) | Head::Intrinsic(name) => name,
         })?;
         self.ty.map_or(Ok(()), |ty| write!(out, "::<{ty}>"))?;
         let args = self.number.iter().map(i64::to_string).chain(self.args.iter().map(Tree::to_string));

@@ -32,6 +32,8 @@ struct Rule {
     rank: (i64, usize),
     /// Where it is written, unless it is only the commuted form of what is.
     written: Option<Place>,
+    /// Its conditions, as code.
+    guards: String,
     outline: Outline,
 }
 
@@ -59,18 +61,16 @@ struct Gatherer<'a> {
     marks: IndexSet<String>,
 }
 
-/// The functions `select`, `is_native` and `is_free`, and the types that they name.
-pub fn selector(model: &Model, mistakes: &Mistakes) -> (TokenStream, BTreeSet<Type>) {
-    let (rules, types) = gather(model, mistakes);
-    (write(model, &rules), types)
-}
-
 /// Every rule, in the order that they are tried.
-pub fn outlines(model: &Model, mistakes: &Mistakes) -> Vec<Outline> {
-    gather(model, mistakes).0.into_iter().map(|rule| rule.outline).collect()
+pub struct Rules {
+    rules: Vec<Rule>,
+    pub outlines: Vec<Outline>,
+    /// The types that their code names.
+    pub types: BTreeSet<Type>,
 }
 
-fn gather(model: &Model, mistakes: &Mistakes) -> (Vec<Rule>, BTreeSet<Type>) {
+impl Rules {
+    pub fn gather(model: &Model, mistakes: &Mistakes) -> Rules {
     let mut gatherer = Gatherer { model, mistakes, rules: Vec::new(), types: BTreeSet::new(), marks: IndexSet::new() };
     for (number, opcode) in model.opcodes.iter().enumerate() {
         if let Some(pattern) = &opcode.does {
@@ -87,12 +87,18 @@ fn gather(model: &Model, mistakes: &Mistakes) -> (Vec<Rule>, BTreeSet<Type>) {
     let Gatherer { mut rules, types, .. } = gatherer;
     rules.sort_by_key(|rule| Reverse((rule.rank, rule.may_fail)));
     drop_shadowed(&mut rules, mistakes);
-    (rules, types)
+    refuse_ties(&rules, mistakes);
+    Rules { outlines: rules.iter().map(|rule| rule.outline.clone()).collect(), rules, types }
+}
+
+    /// The functions `select`, `is_native` and `is_free`.
+    pub fn selector(&self, model: &Model) -> TokenStream {
+        write(model, &self.rules)
+    }
 }
 
 impl Gatherer<'_> {
     fn add_written(&mut self, rule: &Node) -> Result<()> {
-        rule.only("for match when needs emit priority")?;
         let (pattern, emit) = (Expr::parse(&rule.need("match")?.word()?)?, Expr::parse(&rule.need("emit")?.word()?)?);
         let condition = rule.word_at("when")?.as_ref().map(Expr::parse).transpose()?;
         let source = Source {
@@ -204,6 +210,7 @@ impl Gatherer<'_> {
         };
         Ok(Rule {
             outline,
+            guards: emitter.tests_then(quote!()).to_string(),
             probe: (!is_nested && operation.is_none()).then(|| emitter.tests_then(quote!(return true;))),
             operation,
             arguments,
@@ -265,6 +272,17 @@ fn drop_shadowed(rules: &mut Vec<Rule>, mistakes: &Mistakes) {
         }
         false
     });
+}
+
+/// Of two rules with the same tests and the same conditions, only the one that happens to come first could fire.
+fn refuse_ties(rules: &[Rule], mistakes: &Mistakes) {
+    let mut first = HashMap::new();
+    for (rule, place) in rules.iter().filter_map(|rule| Some((rule, rule.written?))) {
+        if *first.entry((&rule.operation, &rule.tests, &rule.guards, rule.rank)).or_insert(place) != place {
+            let mistake = place.mistake("this rule ties with another, which matches the same under the same conditions");
+            mistakes.add(mistake.help("remove one, or give one another `when`"));
+        }
+    }
 }
 
 fn branch<'a>(rule: &'a Rule, code: &'a TokenStream) -> Branch<'a> {

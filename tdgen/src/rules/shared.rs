@@ -20,17 +20,21 @@ const STEPS: &[(&str, &str)] = &[
     ("power_of_two", "tn"),
 ];
 
+const KEYS: [&str; 3] = ["match", "when", "rewrite"];
+
+pub(crate) fn sources() -> Sources {
+    Sources::new([("shared/legalize.toml".to_owned(), include_str!("../../shared/legalize.toml").to_owned())])
+}
+
 /// The Rust that `backend-core`'s legalizer includes: a function for each list of rules.
 pub fn shared_rules_rust() -> String {
-    let text = include_str!("../../shared/legalize.toml");
-    let sources = Sources::new([("shared/legalize.toml".to_owned(), text.to_owned())]);
-    let written = crate::compile(&sources, |description, mistakes| {
+    let written = crate::read(&sources(), |description, mistakes| {
         let definitions = mistakes.note(Definitions::new(description, mistakes))?;
         let groups = mistakes.note(description.section("rules"))?;
         let functions = groups.into_iter().map(|group| function(&definitions, group, mistakes));
         Some(functions.chain([definitions.rust(mistakes)]).collect())
     });
-    written.unwrap_or_else(|report| panic!("{report}"))
+    written.map(crate::render).unwrap_or_else(|report| panic!("{report}"))
 }
 
 fn function(definitions: &Definitions, Entry { key, value }: &Entry, mistakes: &Mistakes) -> TokenStream {
@@ -57,7 +61,9 @@ fn function(definitions: &Definitions, Entry { key, value }: &Entry, mistakes: &
 }
 
 fn compile(definitions: &Definitions, rule: &Node) -> Result<Vec<(&'static Operation, TokenStream)>> {
-    rule.only("match when rewrite")?;
+    if let Some(Entry { key, .. }) = rule.entries()?.find(|entry| !KEYS.contains(&entry.key.text.as_str())) {
+        return Err(key.place.unknown("key", &key.text, KEYS));
+    }
     let environment = &Environment::default();
     let expander = Expander { patterns: &definitions.patterns, operations: &IndexMap::new(), environment };
     let rewrite = Expr::parse(&rule.need("rewrite")?.word()?)?;

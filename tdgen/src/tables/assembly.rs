@@ -10,7 +10,6 @@ use quote::quote;
 
 pub fn syntax(model: &Model) -> Result<TokenStream> {
     let Some(table) = model.description.get("assembly") else { return Ok(quote!(AssemblySyntax::NONE)) };
-    table.only("aliases synonyms constraints modifiers memory")?;
     let rows = |key, value: &dyn Fn(&Entry) -> Result<TokenStream>| {
         let row = |entry: &&Entry| {
             value(entry).map(|value| (&entry.key.text, value)).map(|(key, value)| quote!((#key, #value),))

@@ -32,7 +32,6 @@ fn convention(model: &Model, Entry { key, value }: &Entry) -> Result<TokenStream
         }
         None => value.clone(),
     };
-    value.only("like serves callee_saved tail_callee extend_to stack_slot arguments results exception va_list")?;
     let (registers, name) = (&model.registers, &key.text);
     let number = |word: &Word| {
         let found = NUMBERS.iter().find(|(name, _)| *name == word.text).map(|&(_, number)| number);
@@ -90,7 +89,6 @@ fn clobbers(model: &Model, saved: &[(usize, usize)]) -> TokenStream {
 }
 
 fn placement(model: &Model, rule: &Node) -> Result<TokenStream> {
-    rule.only("when registers keep_together even_pairs overflows takes_by_value")?;
     let list = rule.need("registers")?;
     let units = model.registers.list(list)?;
     let is_allocated = |unit: &usize| model.registers.classes.values().any(|class| class.order.contains(unit));
@@ -129,15 +127,14 @@ fn traits(when: &Expr) -> Result<TokenStream> {
 }
 
 fn va_list(model: &Model, list: &Node) -> Result<TokenStream> {
-    list.only("saves below_arguments fields")?;
     let ty = |table: &Node, key| Ok(Type::parse(&table.need(key)?.word()?)?.constant());
     let save = |save: &Node| {
         let (registers, ty) =
-            (reg_list(&model.registers.list(save.only("registers as")?.need("registers")?)?), ty(save, "as")?);
+            (reg_list(&model.registers.list(save.need("registers")?)?), ty(save, "as")?);
         Ok(quote!((#registers, #ty)))
     };
     let field = |field: &Node| {
-        let from = match field.only("type from plus per_named")?.word_at("from")? {
+        let from = match field.word_at("from")? {
             None => quote!(Zero),
             Some(from) if from.text == "stack" => quote!(Stack),
             Some(from) if from.text == "saves" => quote!(Saves),
@@ -154,10 +151,7 @@ fn va_list(model: &Model, list: &Node) -> Result<TokenStream> {
 }
 
 pub fn frame(model: &Model) -> Result<TokenStream> {
-    let frame = model.description.need("frame")?.only(
-        "stack_pointer frame_pointer base_pointer return_address call_pushes scratch alignment record_offset \
-         dwarf_return_address",
-    )?;
+    let frame = model.description.need("frame")?;
     let registers = &model.registers;
     let named = ["stack_pointer", "frame_pointer", "base_pointer", "scratch"].iter().map(|&key| {
         let (field, reg) = (format_ident!("{key}"), reg(registers.unit(&frame.need(key)?.word()?)?));

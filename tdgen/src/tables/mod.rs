@@ -6,6 +6,7 @@ mod encoders;
 mod opcodes;
 mod registers;
 
+pub use encoders::operand_scope;
 pub use opcodes::opcode_constant;
 
 use crate::mistake::{Mistakes, Result};
@@ -13,6 +14,8 @@ use crate::model::Model;
 use crate::rules::{selector, sequence};
 use crate::source::{Entry, Node};
 use proc_macro2::TokenStream;
+use crate::ir::Type;
+use std::collections::BTreeSet;
 use quote::{format_ident, quote};
 
 /// The sequences that every target must give, and how many operands each takes.
@@ -28,10 +31,18 @@ const REQUIRED_SEQUENCES: &[(&str, &str)] = &[
     ("nop", ""),
 ];
 
-pub fn target(model: &Model, mistakes: &Mistakes) -> TokenStream {
+pub fn target(model: &Model, rules: &Rules, mistakes: &Mistakes) -> TokenStream {
+    with_selector(model, rules.selector(model), rules.types.clone(), mistakes)
+}
+
+/// Finds the same mistakes in less time.
+pub fn without_selector(model: &Model, mistakes: &Mistakes) {
+    with_selector(model, quote!(), BTreeSet::new(), mistakes);
+}
+
+fn with_selector(model: &Model, selector: TokenStream, mut types: BTreeSet<Type>, mistakes: &Mistakes) -> TokenStream {
     let part = |code| mistakes.note(code).unwrap_or_default();
     let functions = model.definitions.rust(mistakes);
-    let (selector, mut types) = selector::selector(model, mistakes);
     types.extend(model.registers.held_types());
     let types = types.iter().map(|ty| (ty, ty.constant())).map(|(name, ty)| quote!(const #name: Type = #ty;));
     let sequences = model.sequences.iter().map(|own| sequence::function(model, own, mistakes));
@@ -78,7 +89,8 @@ pub fn target(model: &Model, mistakes: &Mistakes) -> TokenStream {
 
 fn header(model: &Model) -> Result<TokenStream> {
     let target = model.description.need("target")?;
-    let name = target.need("name")?.word()?.text;
+    let name = target.need("name")?.word()?;
+    let name = name.as_name()?;
     let architectures = target.need("architectures")?.words()?.into_iter().map(|word| word.text);
     let default_features = Model::mask(&target.words_at("default_features")?, &model.features, "feature")?;
     let unaligned_access = target.flag("unaligned_access")?;
@@ -96,12 +108,9 @@ fn header(model: &Model) -> Result<TokenStream> {
 }
 
 fn object(model: &Model) -> Result<TokenStream> {
-    let object = model.description.need("object")?.only(
-        "elf_machine elf_flags addends_in_place function_alignment instruction_alignment absolute relative \
-         mapping_symbols comment assembly_header attributes bare_names abi foreign_systems reserved_words",
-    )?;
+    let object = model.description.need("object")?;
     let by_size = |key| -> Result<Vec<u32>> {
-        let table = object.need(key)?.only("8 16 32 64")?;
+        let table = object.need(key)?;
         ["8", "16", "32", "64"].iter().map(|bits| table.int_or(bits, 0)).collect()
     };
     let (absolute, relative) = (by_size("absolute")?, by_size("relative")?);
@@ -146,7 +155,7 @@ fn object(model: &Model) -> Result<TokenStream> {
 fn attributes(table: &Node) -> Result<TokenStream> {
     let small = |number: &Node| number.int::<i8>().and_then(|_| number.int::<u8>());
     let mut tags = Vec::new();
-    for Entry { key, value } in table.only("section vendor tags")?.section("tags")? {
+    for Entry { key, value } in table.section("tags")? {
         let tag = key.text.parse::<u8>().ok().filter(u8::is_ascii);
         tags.push(tag.ok_or_else(|| key.place.mistake("a tag is a number below 128"))?);
         match value.word() {

@@ -280,7 +280,7 @@ impl Writer<'_> {
         let Some(ty) = value.ty(&opcode.environment).filter(|_| is_base(base)) else { return Ok(None) };
         let forms = ["pair", "step_before", "step_after"].iter().map(|&key| {
             let field = format_ident!("{key}");
-            let Some(name) = table.only("pair step_before step_after")?.word_at(key)? else {
+            let Some(name) = table.word_at(key)? else {
                 return Ok(quote!(#field: Opcode::NONE,));
             };
             let unknown = || name.place.unknown("opcode", &name.text, self.model.opcode_names());
