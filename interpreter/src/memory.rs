@@ -68,7 +68,8 @@ impl Memory {
             }
             Op::Cmpxchg => {
                 let old = self.load(inst.ty, &args[2])?;
-                let new = if old.decisive()? == args[0].decisive()? { &args[1] } else { &old };
+                let whole = |own: &Datum| own.cast(Type::int(inst.ty.bits())).decisive();
+                let new = if whole(&old)? == whole(&args[0])? { &args[1] } else { &old };
                 return self.store(new, &args[2]).map(|()| old);
             }
             Op::Memcpy | Op::Memmove => {

@@ -18,6 +18,8 @@ struct Sample<'a> {
     text: String,
     bytes: Vec<u8>,
     relocations: Vec<u32>,
+    /// It has a distance for an address, which an assembler need not take where it takes a symbol.
+    is_distance: bool,
 }
 
 pub fn check(bench: &Bench) -> Findings {
@@ -30,7 +32,7 @@ pub fn check(bench: &Bench) -> Findings {
         let info = bench.target.opcode(Opcode::of_target(number));
         let Form::Encoded(encoding) = info.form else { continue };
         let (before, lists) = (samples.len(), (0..TRIES).filter_map(|_| operands(bench, opcode, info, &mut random)));
-        samples.extend(lists.take(SAMPLES).map(|operands| Sample::new(opcode, info, &encoding, &operands)));
+        samples.extend(lists.take(SAMPLES).map(|operands| Sample::new(opcode, info, &encoding, &operands, bench.target.object.explicit_addends)));
         if samples.len() == before {
             mistakes.push(opcode.place.mistake(format_args!("found no operands that `{}` can take", info.name)));
         }
@@ -43,8 +45,14 @@ pub fn check(bench: &Bench) -> Findings {
         if refused.is_empty() {
             return Err(complaints);
         }
+        let is_refused = |index| refused.iter().any(|refusal| refusal.0 == index);
+        let taken = samples.iter().enumerate().filter(|(index, own)| own.is_distance && !is_refused(*index));
+        let takes_distances = Vec::from_iter(taken.map(|(_, own)| own.opcode.place));
         for (index, why) in refused.into_iter().rev() {
-            let Sample { opcode, text, .. } = samples.remove(index);
+            let Sample { opcode, text, is_distance, .. } = samples.remove(index);
+            if is_distance && !takes_distances.contains(&opcode.place) {
+                continue;
+            }
             mistakes.push(
                 opcode
                     .place
@@ -55,8 +63,9 @@ pub fn check(bench: &Bench) -> Findings {
     }
     let found = assembled(&bench.tools.read("samples.o")?, samples.len())
         .map_err(|error| format!("the assembler's object: {error}"))?;
-    for (Sample { opcode, text, bytes, relocations }, theirs) in samples.into_iter().zip(found) {
-        if (&bytes, &relocations) != (&theirs.0, &theirs.1) {
+    for (Sample { opcode, text, bytes, relocations, is_distance }, theirs) in samples.into_iter().zip(found) {
+        let is_left_to_the_linker = is_distance && !theirs.1.is_empty();
+        if (&bytes, &relocations) != (&theirs.0, &theirs.1) && !is_left_to_the_linker {
             let mistake =
                 opcode.place.mistake(format_args!("`{}` is not encoded as the assembler does it", opcode.full_name()));
             let (ours, theirs) = (show(&bytes, &relocations), show(&theirs.0, &theirs.1));
@@ -146,16 +155,19 @@ fn operands(bench: &Bench, opcode: &model::Opcode, info: &OpcodeInfo, random: &m
         let as_edge = |(own, info): (&Operand, &OperandInfo)| if matches!(info, OperandInfo::Address(_)) { Operand::edge(0) } else { *own };
         let seen = Vec::from_iter(operands.iter().zip(info.operands).map(as_edge));
         let chosen = bench.target.opcode(Opcode::of_target(*long as u16)).shorten.map(|shorten| shorten(&seen, u64::MAX));
-        chosen.and_then(|chosen| bench.target.opcodes.get(chosen.index())).is_some_and(|chosen| chosen.name == info.name)
+        let fits = |(own, info): (&Operand, &OperandInfo)| !matches!(info, OperandInfo::Number(ty) if !(ty.fits)(own.value));
+        operands.iter().zip(bench.target.opcode(Opcode::of_target(*long as u16)).operands).all(fits) && chosen.and_then(|chosen| bench.target.opcodes.get(chosen.index())).is_some_and(|chosen| chosen.name == info.name)
     });
     (is_allowed && is_chosen).then_some(operands)
 }
 
 impl<'a> Sample<'a> {
-    fn new(opcode: &'a model::Opcode, info: &OpcodeInfo, encoding: &Encoding, operands: &[Operand]) -> Self {
-        let mut sample = Sample { opcode, text: String::new(), bytes: Vec::new(), relocations: Vec::new() };
-        (encoding.encode)(encoding.bits, operands, &mut sample.bytes);
+    fn new(opcode: &'a model::Opcode, info: &OpcodeInfo, encoding: &Encoding, operands: &[Operand], explicit_addends: bool) -> Self {
+        let mut sample = Sample { opcode, text: String::new(), bytes: Vec::new(), relocations: Vec::new(), is_distance: false };
+        let held = |own: &Operand| if own.kind == Kind::Symbol && !explicit_addends { Operand::number(0) } else { *own };
+        (encoding.encode)(encoding.bits, &Vec::from_iter(operands.iter().map(held)), &mut sample.bytes);
         for (operand, info) in operands.iter().zip(info.operands) {
+            sample.is_distance |= matches!((operand.kind, info), (Kind::Number, OperandInfo::Address(_)));
             if let (Kind::Symbol, OperandInfo::Address(fixup)) = (operand.kind, info) {
                 sample.relocations.extend([fixup.relocation].into_iter().chain(fixup.partner.map(|own| own.relocation)));
                 sample.text.extend((!fixup.directive.is_empty()).then(|| format!("{} elsewhere; ", fixup.directive)));

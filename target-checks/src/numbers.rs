@@ -79,6 +79,14 @@ fn float(random: &mut Rng, ty: Type) -> u128 {
 
 /// A shuffle's mask, mostly of the regular kinds that processors have instructions for.
 pub fn mask(random: &mut Rng, lanes: u32, source_lanes: u32) -> Vec<u32> {
+    // Neighbouring lanes may move together, as those of a wider type.
+    let group = if random.bool() { 1 } else { 1 << random.u32(..=(lanes | source_lanes).trailing_zeros()) };
+    let groups = mask_of_groups(random, lanes / group, source_lanes / group);
+    let lane = |index: u32| if random.u8(..32) == 0 { Function::ANY_LANE } else { groups[(index / group) as usize] * group + index % group };
+    (0..lanes).map(lane).collect()
+}
+
+fn mask_of_groups(random: &mut Rng, lanes: u32, source_lanes: u32) -> Vec<u32> {
     let (kind, start, odd, block) =
         (random.u8(..9), random.u32(..2 * source_lanes), random.u32(..2), 2 << random.u32(..4));
     let (range, changed) = (source_lanes << u32::from(random.u8(..4) != 0), random.u32(..lanes));
@@ -100,7 +108,7 @@ pub fn mask(random: &mut Rng, lanes: u32, source_lanes: u32) -> Vec<u32> {
             }
             _ => random.u32(..),
         };
-        if random.u8(..32) == 0 { Function::ANY_LANE } else { lane % range }
+        lane % range
     };
     (0..lanes).map(lane).collect()
 }

@@ -21,6 +21,7 @@ pub struct Tools {
     pub c_compiler: Vec<String>,
     pub front_end: Vec<String>,
     emulator: Vec<String>,
+    pub emulator_faults: Vec<String>,
     folder: TempDir,
 }
 
@@ -35,7 +36,7 @@ impl Tools {
             assembler: tool("assembler")?,
             c_compiler: tool("c_compiler")?,
             front_end: tool("front_end")?,
-            emulator: tool("emulator")?,
+            emulator: tool("emulator")?, emulator_faults: tool("emulator_faults")?,
             folder,
         })
     }

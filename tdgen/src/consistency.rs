@@ -100,7 +100,7 @@ fn frame_registers(model: &Model) -> Result<()> {
         let arguments = convention.value.items("arguments")?.iter().map(|rule| registers.list(rule.need("registers")?));
         let arguments = arguments.collect::<Result<Vec<_>>>()?.concat();
         for (table, key) in [(frame, "scratch"), (frame, "frame_pointer"), (&convention.value, "tail_callee")] {
-            let name = table.need(key)?.word()?;
+            let Some(name) = table.word_at(key)? else { continue };
             if arguments.contains(&registers.unit(&name)?) {
                 return Err(name.place.mistake(format_args!("the `{key}` is also an argument of `{}`", convention.key.text)));
             }

@@ -14,6 +14,7 @@ mod shell;
 mod suites;
 mod table;
 mod target;
+mod tutorial;
 
 use anyhow::Result;
 use check::{CheckOptions, Suite};
@@ -72,6 +73,8 @@ enum Task {
     },
     /// Install the tools, then check formatting, lints, unit tests, the programs and some of Csmith's
     Ci,
+    /// Follow docs/tutorial.md outside the checkout
+    Tutorial,
     /// Make the programs' bitcode and text, and print the paths
     Ir {
         names: Vec<Program>,
@@ -93,6 +96,7 @@ impl Task {
             Task::Bench(options) => bench::run(&options),
             Task::Profile(options) => profile::run(&options),
             Task::Install { target } => ci::install(&[ci::TOOLS, suites::PACKAGES, &[target.package]].concat()),
+            Task::Tutorial => tutorial::run(),
             Task::Ci => ci::run(),
             Task::Ir { names, target, ir } => programs::print_paths(target, &names, &ir),
         }

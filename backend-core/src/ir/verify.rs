@@ -34,6 +34,7 @@ fn fits_signature(function: &Function, inst: &Inst) -> bool {
         (Some(Change::Widens), _) => same_shape && t.bits() > u.bits(),
         (Some(Change::Shape), _) => t.bits() == u.bits(),
         (Some(Change::Kind), _) | (_, Op::Ldexp) => same_shape,
+        (_, Op::Bswap) => t.lane_bits().is_multiple_of(8),
         (_, Op::Shuffle) => t.lane() == u.lane(),
         (_, Op::Powi | Op::ExtractLane | Op::InsertLane) => !u.is_vector(),
         (_, Op::Memcpy | Op::Memmove | Op::Memset | Op::Alloca | Op::Switch) => !t.is_vector(),

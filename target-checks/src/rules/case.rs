@@ -314,6 +314,7 @@ impl<'a> Builder<'a> {
                 let copy = self.ir().symbol_address(pointer, SymbolId(2 + symbol), 0);
                 return Some(self.ir().tls_address(pointer, copy));
             }
+            Op::Undef => return result.map(|ty| self.ir().undef(ty)),
             Op::Runtime => return Some(self.ir().runtime_address(pointer, "abort")),
             _ if op.is_constant() || op.has_call() || op.effect() == ir::Effect::Ends => return None,
             _ => {}
@@ -359,7 +360,7 @@ impl<'a> Builder<'a> {
             && t != Type::VOID
             && op != Op::Load
             && op != Op::Store
-            && !(t.bits() >= 8 && t.bits().is_power_of_two() && !t.is_vector())
+            && !(t.bits() >= 8 && t.bits().is_power_of_two() && (!t.is_vector() || tree.ty.is_some()))
         {
             return None;
         }

@@ -11,6 +11,7 @@ mod simulate;
 use crate::tools::Outcome;
 use crate::{Bench, Findings};
 use backend_core::ir::{Effect, Op, Type, print_function};
+use backend_core::machine;
 use case::{Case, Run, SLOT, core_op, core_type, hex};
 use compile::{Mode, Probe};
 use context::Callers;
@@ -25,7 +26,7 @@ use tdgen::rules::outline::{Head, Outline, Tree};
 const CASES_PER_ALTERNATIVE: usize = 24;
 const TRIES_PER_CASE: usize = 40;
 /// For an alternative that has not fired after its share.
-const LAST_TRIES: usize = 30_000;
+const LAST_TRIES: usize = 10_000;
 const RUNS_PER_CASE: usize = 16;
 const CASES_PER_OPERATION: usize = 160;
 /// After this many cases have failed to compile, the others are not run.
@@ -43,6 +44,8 @@ struct Witness {
     subject: String,
     fired: Vec<usize>,
     runs: Vec<Run>,
+    /// It has an opcode that the emulator gets wrong.
+    misleads_emulator: bool,
 }
 
 struct Search<'a> {
@@ -54,10 +57,12 @@ struct Search<'a> {
 }
 
 pub fn check_rules(bench: &Bench, has_emulator: bool) -> Findings {
-    let mut alternatives: BTreeMap<(Place, usize), Vec<&Outline>> = BTreeMap::new();
-    bench.rules.iter().for_each(|rule| alternatives.entry((rule.place, rule.alternative)).or_default().push(rule));
+    let mut alternatives: BTreeMap<_, Vec<&Outline>> = BTreeMap::new();
+    // Rows that formats share are written once, and are a rule for each format.
+    let written = |rule: &Outline| (rule.place, rule.opcodes.last().filter(|_| rule.is_meaning).map(|&own| &bench.model.opcodes[own].name));
+    bench.rules.iter().for_each(|rule| alternatives.entry((written(rule), rule.alternative)).or_default().push(rule));
     let mut search = Search::new(bench, bench.model.registers.held_types().map(core_type).collect());
-    let (callers, mut mistakes) = (Callers::new(bench.rules), Vec::new());
+    let (callers, mut fired, mut unfired) = (Callers::new(bench.rules), BTreeSet::new(), Vec::new());
     for variants in alternatives.values().filter(|variants| !matches!(variants[0].tree.head, Head::Intrinsic(_))) {
         let before = search.witnesses.len();
         let wanted = if matches!(variants[0].tree.head, Head::Constant) { 8 } else { 1 } * CASES_PER_ALTERNATIVE;
@@ -67,11 +72,17 @@ pub fn check_rules(bench: &Bench, has_emulator: bool) -> Findings {
         }
         let mut last_tries = variants.iter().cycle().take(LAST_TRIES).enumerate();
         if search.witnesses.len() == before && !last_tries.any(|(turn, rule)| search.try_rule(rule, &callers, turn)) {
-            let mistake =
-                variants[0].place.mistake(format_args!("no case makes the rule for `{}` fire", variants[0].tree));
-            mistakes.push(mistake.help("another rule may take all that it matches, or its conditions may never hold"));
+            unfired.push(variants[0]);
+        } else {
+            fired.insert(written(variants[0]));
         }
     }
+    // A shared pattern may bring a rule alternatives that its own conditions exclude, so one that fires is enough.
+    let (dead, spare): (Vec<_>, Vec<_>) = unfired.into_iter().partition(|rule| !fired.contains(&written(rule)));
+    spare.iter().for_each(|rule| eprintln!("no case makes the alternative `{}` fire", rule.tree));
+    let help = "another rule may take all that it matches, or its conditions may never hold";
+    let never = |rule: &Outline| rule.place.mistake(format_args!("no case makes the rule for `{}` fire", rule.tree)).help(help);
+    let mut mistakes = Vec::from_iter(dead.into_iter().map(never));
     mistakes.extend(search.judge(has_emulator)?);
     Ok(mistakes)
 }
@@ -155,8 +166,12 @@ impl<'a> Search<'a> {
                 break;
             }
         }
+        let is_faulty = |inst: &machine::Inst| self.bench.tools.emulator_faults.iter().any(|name| name == self.bench.target.opcode(inst.opcode).name);
+        let misleads_emulator = [false, true].into_iter().any(|optimize| {
+            !self.bench.tools.emulator_faults.is_empty() && self.probe.select(&case, mode, optimize).is_ok() && self.probe.machine.insts.iter().any(is_faulty)
+        });
         let subject = rule.map_or(tree, |rule| &rule.tree).to_string();
-        self.witnesses.push(Witness { case, mode, place: rule.map(|rule| rule.place), subject, fired, runs });
+        self.witnesses.push(Witness { case, mode, place: rule.map(|rule| rule.place), subject, fired, runs, misleads_emulator });
         true
     }
 
@@ -177,11 +192,8 @@ impl<'a> Search<'a> {
     /// Runs the witnesses, and reports those that disagree with the interpreter.
     fn judge(mut self, has_emulator: bool) -> Findings {
         let mut failures = BTreeMap::new();
-        if has_emulator {
-            self.emulate(&mut failures)?
-        } else {
-            self.simulate(&mut failures)
-        }
+        if has_emulator { self.emulate(&mut failures)?; }
+self.simulate(has_emulator, &mut failures);
         let passed = self.witnesses.iter().enumerate().filter(|(index, _)| !failures.contains_key(index));
         let mut passes = BTreeMap::<usize, usize>::new();
         passed.flat_map(|(_, witness)| &witness.fired).for_each(|&mark| *passes.entry(mark).or_default() += 1);
@@ -214,7 +226,7 @@ impl<'a> Search<'a> {
         let (mut objects, mut names, mut owners) = (Vec::new(), Vec::new(), Vec::new());
         for (mode, optimize) in Mode::ALL.into_iter().flat_map(|mode| [(mode, false), (mode, true)]) {
             let mut members =
-                Vec::from_iter((0..self.witnesses.len()).filter(|&index| self.witnesses[index].mode == mode));
+                Vec::from_iter((0..self.witnesses.len()).filter(|&index| self.witnesses[index].mode == mode && !self.witnesses[index].misleads_emulator));
             while !members.is_empty() && failures.len() < MOST_REFUSALS {
                 let own = Vec::from_iter(members.iter().map(|index| format!("case{index}_{optimize}")));
                 let cases = Vec::from_iter(members.iter().map(|&index| &self.witnesses[index].case));
@@ -253,10 +265,10 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn simulate(&mut self, failures: &mut BTreeMap<usize, String>) {
+    fn simulate(&mut self, has_emulator: bool, failures: &mut BTreeMap<usize, String>) {
         let (mut simulator, mut meaningless, mut unchecked) =
             (simulate::Simulator::new(self.bench), BTreeSet::new(), 0);
-        for (index, witness) in self.witnesses.iter().enumerate() {
+        for (index, witness) in self.witnesses.iter().enumerate().filter(|(_, own)| !has_emulator || own.misleads_emulator) {
             if let Err(error) = self.probe.select(&witness.case, witness.mode, false) {
                 failures.insert(index, error.to_string());
                 continue;

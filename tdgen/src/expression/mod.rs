@@ -133,9 +133,16 @@ impl Expr {
 /// Reads `name` or `name(a, b)`, as a key that defines something spells it.
 pub fn signature(key: &Word) -> Result<(String, Vec<String>)> {
     match Expr::parse(key)?.kind {
-        Kind::Name(name, _) => Ok((name, Vec::new())),
+        Kind::Name(name, _) if !name.contains('.') => Ok((name, Vec::new())),
         Kind::Call(call) => {
-            let parameters = call.args.iter().map(|arg| arg.as_name().map(String::from)).collect::<Result<_>>()?;
+            let mut parameters = Vec::new();
+            for arg in &call.args {
+                let name = Word { text: arg.as_name()?.to_owned(), place: arg.place }.as_name()?.to_owned();
+                if parameters.contains(&name) {
+                    return Err(arg.place.mistake(format_args!("there is already a parameter `{name}`")));
+                }
+                parameters.push(name);
+            }
             Ok((call.name, parameters))
         }
         _ => Err(key.place.mistake("expected `name` or `name(a, b)`")),

@@ -106,7 +106,8 @@ impl Writer<'_> {
     fn conventions(&self) -> Result<Vec<Block>> {
         let mut blocks = vec![Block::Note("A value follows the first rule that accepts it, or else goes on the stack.")];
         for Entry { key, value } in self.model.description.section("conventions")? {
-            let mut rules = Vec::new();
+            let like = value.word_at("like")?.and_then(|other| self.model.description.get("conventions")?.get(&other.text));
+            let (value, mut rules) = (&like.unwrap_or(value).overridden_by(value), Vec::new());
             for list in ["arguments", "results"] {
                 for rule in value.items(list)? {
                     let flags = rule.entries()?.filter(|own| matches!(own.value.data, Data::Bool(true))).map(|own| own.key.text.clone());

@@ -122,8 +122,13 @@ impl<'a> Model<'a> {
             model.operations.extend(operation.map(|operation| (key.text.clone(), operation)));
         }
         for entry in section("sequences") {
-            let sequences = mistakes.note(model.read_sequence(entry));
-            model.sequences.extend(sequences.into_iter().flatten());
+            for sequence in mistakes.note(model.read_sequence(entry)).into_iter().flatten() {
+                if model.sequences.iter().any(|other| other.function() == sequence.function()) {
+                    let name = variant_name(&sequence.name, &sequence.environment, ".");
+                    mistakes.add(entry.key.place.mistake(format_args!("there is already a sequence `{name}`")));
+                }
+                model.sequences.push(sequence);
+            }
         }
         let formats = section("formats").into_iter().map(|format| opcodes::of_format(&model, format, mistakes));
         let pseudos = section("pseudos").into_iter().map(|pseudo| opcodes::of_pseudo(&model, pseudo, mistakes));

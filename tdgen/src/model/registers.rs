@@ -115,11 +115,14 @@ impl Registers {
         for Entry { key, value } in value.section("holds")? {
             for word in value.words()? {
                 let ty = Type::parse(&word)?;
-                if self.holder(ty).is_some() {
-                    return Err(word.place.mistake(format_args!("another class holds `{ty}` already")));
+                if self.holder(ty).is_some() || holds.iter().any(|&(held, _)| held == ty) {
+                    return Err(word.place.mistake(format_args!("a class holds `{ty}` already")));
                 }
                 holds.push((ty, self.view(key)?));
             }
+        }
+        if let Some(width) = value.get("width").filter(|width| !matches!(width.int(), Ok(1..=32))) {
+            return Err(width.place.mistake("a class's registers have 1 to 32 units"));
         }
         let class = Class {
             order,
