@@ -16,14 +16,18 @@ pub fn compute(inst: &Inst, args: &[Datum], mask: &[u32]) -> Result<Datum> {
         Op::Bitcast => args[0].cast(ty),
         Op::LowHalf | Op::HighHalf | Op::Concat => {
             let first = if op == Op::HighHalf { ty.lanes() as usize } else { 0 };
-            Datum { ty, lanes: args.iter().flat_map(|arg| &arg.lanes).skip(first).take(ty.lanes() as usize).copied().collect() }
+            Datum {
+                ty,
+                lanes: args.iter().flat_map(|arg| &arg.lanes).skip(first).take(ty.lanes() as usize).copied().collect(),
+            }
         }
         Op::LookUpBytes => Datum::from_fn(ty, |index| match args[1].lanes[index].exact(8) {
             Some(0xff) => Lane::new(0, 8),
             at => at.and_then(|at| args[0].lanes.get(at as usize)).copied().unwrap_or(Lane::UNKNOWN),
         }),
         Op::IcmpMask | Op::FcmpMask => {
-            let compare = Inst { op: if op == Op::IcmpMask { Op::Icmp } else { Op::Fcmp }, ty: ty.with_lane(Type::I1), ..*inst };
+            let compare =
+                Inst { op: if op == Op::IcmpMask { Op::Icmp } else { Op::Fcmp }, ty: ty.with_lane(Type::I1), ..*inst };
             compute(&Inst { op: Op::Sext, ..*inst }, &[compute(&compare, args, &[])?], &[])?
         }
         Op::Splat => Datum::from_fn(ty, |_| args[0].lanes[0]),
@@ -85,7 +89,9 @@ fn one_lane(inst: &Inst, from: Type, lanes: [Lane; 3]) -> Result<Lane> {
     let lane = match inst.op {
         _ if !inst.promises.is_empty() && !keeps_promises(inst, from, a, b) => Lane::UNKNOWN,
         Op::Select | Op::SelectLanes => a.exact(1).map_or(Lane::UNKNOWN, |holds| if holds == 1 { b } else { c }),
-        Op::SelectBits => Lane { bits: a.bits & b.bits | !a.bits & c.bits, known: a.known & (a.bits & b.known | !a.bits & c.known) },
+        Op::SelectBits => {
+            Lane { bits: a.bits & b.bits | !a.bits & c.bits, known: a.known & (a.bits & b.known | !a.bits & c.known) }
+        }
         Op::Trunc | Op::Anyext => a,
         Op::Zext => Lane { known: a.known | !ones(from.bits()), ..a },
         Op::And => Lane { bits: a.bits & b.bits, known: both | a.known & !a.bits | b.known & !b.bits },

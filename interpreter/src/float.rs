@@ -107,7 +107,9 @@ where
         Op::Lround => return in_range(true, Round::NearestTiesToAway),
         Op::Lrint => return in_range(true, Round::NearestTiesToEven),
         Op::FptosiSat | Op::FptouiSat => {
-            return Ok(Some(to_int(rounded(Round::TowardZero), op == Op::FptosiSat, width).unwrap_or_else(|nearest| nearest)));
+            return Ok(Some(
+                to_int(rounded(Round::TowardZero), op == Op::FptosiSat, width).unwrap_or_else(|nearest| nearest),
+            ));
         }
         Op::Fcmp => {
             let outcome = match a.partial_cmp(&b) {
@@ -129,7 +131,8 @@ fn to_int<F: Float>(whole: F, is_signed: bool, width: u32) -> std::result::Resul
     let most = ones(width - u32::from(is_signed));
     let limit = if whole.is_negative() { if is_signed { most + 1 } else { 0 } } else { most };
     let magnitude = whole.abs().to_u128(128);
-    let signed = |magnitude: u128| Lane::new(if whole.is_negative() { magnitude.wrapping_neg() } else { magnitude }, width);
+    let signed =
+        |magnitude: u128| Lane::new(if whole.is_negative() { magnitude.wrapping_neg() } else { magnitude }, width);
     let fits = !magnitude.status.contains(Status::INVALID_OP) && magnitude.value <= limit;
     if fits { Ok(signed(magnitude.value)) } else { Err(signed(if whole.is_nan() { 0 } else { limit })) }
 }

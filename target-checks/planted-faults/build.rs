@@ -14,7 +14,9 @@ fn main() -> io::Result<()> {
     fs::create_dir(&copy)?;
     for entry in fs::read_dir(ORIGINAL)? {
         let entry = entry?;
-        let text = FAULTS.iter().fold(fs::read_to_string(entry.path())?, |text, (right, wrong)| text.replacen(right, wrong, 1));
+        let text = FAULTS
+            .iter()
+            .fold(fs::read_to_string(entry.path())?, |text, (right, wrong)| text.replacen(right, wrong, 1));
         fs::write(copy.join(entry.file_name()), text)?;
     }
     let rust = tdgen::source::Sources::read_folder(&copy).and_then(|sources| tdgen::generate(&sources));

@@ -66,7 +66,7 @@ impl Value {
         let fields = (0..if is_structure { random.usize(1..6) } else { 1 }).map(|index| {
             let ty = if is_uniform || index == 0 { first } else { scalar(random) };
             let spread = if ty == "wide" { " * 0x10001" } else { "" };
-            (ty, format!("({ty})((unsigned long long){:#x}){spread}", random.u64(..) >> u32::from(ty == "wide") * 17))
+            (ty, format!("({ty})((unsigned long long){:#x}){spread}", random.u64(..) >> (u32::from(ty == "wide") * 17)))
         });
         Value { fields: fields.collect(), is_structure, ty: if is_structure { name } else { first.to_owned() } }
     }

@@ -32,7 +32,11 @@ pub fn check(bench: &Bench) -> Findings {
         let info = bench.target.opcode(Opcode::of_target(number));
         let Form::Encoded(encoding) = info.form else { continue };
         let (before, lists) = (samples.len(), (0..TRIES).filter_map(|_| operands(bench, opcode, info, &mut random)));
-        samples.extend(lists.take(SAMPLES).map(|operands| Sample::new(opcode, info, &encoding, &operands, bench.target.object.explicit_addends)));
+        samples.extend(
+            lists
+                .take(SAMPLES)
+                .map(|operands| Sample::new(opcode, info, &encoding, &operands, bench.target.object.explicit_addends)),
+        );
         if samples.len() == before {
             mistakes.push(opcode.place.mistake(format_args!("found no operands that `{}` can take", info.name)));
         }
@@ -98,8 +102,10 @@ fn refusals(complaints: &str, header_lines: usize) -> impl Iterator<Item = (usiz
     })
 }
 
-/// The bytes and relocations of each sample.
-fn assembled(object: &[u8], count: usize) -> Result<Vec<(Vec<u8>, Vec<u32>)>, Box<dyn std::error::Error>> {
+/// A sample's bytes and relocations.
+type Assembled = (Vec<u8>, Vec<u32>);
+
+fn assembled(object: &[u8], count: usize) -> Result<Vec<Assembled>, Box<dyn std::error::Error>> {
     let file = object::File::parse(object)?;
     let text = file.section_by_name(".text").ok_or("it has no code")?;
     let labels: HashMap<_, _> =
@@ -133,17 +139,24 @@ fn operands(bench: &Bench, opcode: &model::Opcode, info: &OpcodeInfo, random: &m
                 let tied = opcode.tie(&register.role).map(|def| operands[def].reg.index());
                 let zero = register.zero.filter(|_| random.u8(..8) == 0);
                 // A short form may need one register twice, or the stack pointer.
-                let in_bank = |reg: &Reg| reg.is_some() && usize::from(bench.target.unit(*reg).bank.0) == bench.model.registers.bank_of(register.class);
-                let special = operands.iter().map(|other| other.reg).chain([bench.target.frame.stack_pointer]).filter(in_bank);
-                let special = random.choice(Vec::from_iter(special)).filter(|_| opcode.shortens.is_some() && random.bool());
+                let in_bank = |reg: &Reg| {
+                    reg.is_some()
+                        && usize::from(bench.target.unit(*reg).bank.0) == bench.model.registers.bank_of(register.class)
+                };
+                let special =
+                    operands.iter().map(|other| other.reg).chain([bench.target.frame.stack_pointer]).filter(in_bank);
+                let special =
+                    random.choice(Vec::from_iter(special)).filter(|_| opcode.shortens.is_some() && random.bool());
                 let unit = tied.or(register.fixed).or(zero).or(special.map(Reg::index));
                 Operand::physical(Reg(unit.or_else(|| random.choice(Vec::from_iter(free)))? as u16))
             }
             (_, OperandInfo::Number(ty)) => fitting(random, ty.fits)?,
-            (_, OperandInfo::Address(fixup)) => match fixup.reaches.filter(|_| opcode.shortens.is_some() || random.u8(..4) != 0) {
-                Some(reaches) => fitting(random, reaches)?,
-                None => Operand::new(Kind::Symbol, 0, 0),
-            },
+            (_, OperandInfo::Address(fixup)) => {
+                match fixup.reaches.filter(|_| opcode.shortens.is_some() || random.u8(..4) != 0) {
+                    Some(reaches) => fitting(random, reaches)?,
+                    None => Operand::new(Kind::Symbol, 0, 0),
+                }
+            }
             _ => return None,
         };
         known.0.bind(&own.name, Val::Const(operand.value));
@@ -152,24 +165,41 @@ fn operands(bench: &Bench, opcode: &model::Opcode, info: &OpcodeInfo, random: &m
     let is_allowed =
         opcode.requires.as_ref().is_none_or(|requires| matches!(known.condition(requires), Ok(Val::Truth(true))));
     let is_chosen = opcode.shortens.as_ref().is_none_or(|(long, _)| {
-        let as_edge = |(own, info): (&Operand, &OperandInfo)| if matches!(info, OperandInfo::Address(_)) { Operand::edge(0) } else { *own };
+        let as_edge = |(own, info): (&Operand, &OperandInfo)| {
+            if matches!(info, OperandInfo::Address(_)) { Operand::edge(0) } else { *own }
+        };
         let seen = Vec::from_iter(operands.iter().zip(info.operands).map(as_edge));
-        let chosen = bench.target.opcode(Opcode::of_target(*long as u16)).shorten.map(|shorten| shorten(&seen, u64::MAX));
-        let fits = |(own, info): (&Operand, &OperandInfo)| !matches!(info, OperandInfo::Number(ty) if !(ty.fits)(own.value));
-        operands.iter().zip(bench.target.opcode(Opcode::of_target(*long as u16)).operands).all(fits) && chosen.and_then(|chosen| bench.target.opcodes.get(chosen.index())).is_some_and(|chosen| chosen.name == info.name)
+        let chosen =
+            bench.target.opcode(Opcode::of_target(*long as u16)).shorten.map(|shorten| shorten(&seen, u64::MAX));
+        let fits =
+            |(own, info): (&Operand, &OperandInfo)| !matches!(info, OperandInfo::Number(ty) if !(ty.fits)(own.value));
+        operands.iter().zip(bench.target.opcode(Opcode::of_target(*long as u16)).operands).all(fits)
+            && chosen
+                .and_then(|chosen| bench.target.opcodes.get(chosen.index()))
+                .is_some_and(|chosen| chosen.name == info.name)
     });
     (is_allowed && is_chosen).then_some(operands)
 }
 
 impl<'a> Sample<'a> {
-    fn new(opcode: &'a model::Opcode, info: &OpcodeInfo, encoding: &Encoding, operands: &[Operand], explicit_addends: bool) -> Self {
-        let mut sample = Sample { opcode, text: String::new(), bytes: Vec::new(), relocations: Vec::new(), is_distance: false };
-        let held = |own: &Operand| if own.kind == Kind::Symbol && !explicit_addends { Operand::number(0) } else { *own };
+    fn new(
+        opcode: &'a model::Opcode,
+        info: &OpcodeInfo,
+        encoding: &Encoding,
+        operands: &[Operand],
+        explicit_addends: bool,
+    ) -> Self {
+        let mut sample =
+            Sample { opcode, text: String::new(), bytes: Vec::new(), relocations: Vec::new(), is_distance: false };
+        let held =
+            |own: &Operand| if own.kind == Kind::Symbol && !explicit_addends { Operand::number(0) } else { *own };
         (encoding.encode)(encoding.bits, &Vec::from_iter(operands.iter().map(held)), &mut sample.bytes);
         for (operand, info) in operands.iter().zip(info.operands) {
             sample.is_distance |= matches!((operand.kind, info), (Kind::Number, OperandInfo::Address(_)));
             if let (Kind::Symbol, OperandInfo::Address(fixup)) = (operand.kind, info) {
-                sample.relocations.extend([fixup.relocation].into_iter().chain(fixup.partner.map(|own| own.relocation)));
+                sample
+                    .relocations
+                    .extend([fixup.relocation].into_iter().chain(fixup.partner.map(|own| own.relocation)));
                 sample.text.extend((!fixup.directive.is_empty()).then(|| format!("{} elsewhere; ", fixup.directive)));
             }
         }

@@ -73,7 +73,7 @@ impl Subject {
             ("operations", Subject::operations),
             ("encodings", Subject::encodings),
             ("conventions", Subject::conventions),
-("manual", Subject::manual),
+            ("manual", Subject::manual),
         ];
         for (name, check) in checks {
             let subject = self.clone();
@@ -127,7 +127,7 @@ impl Subject {
             let tools = Tools::new(model).map_err(|mistake| mistake.render(&sources))?;
             check(&Bench { subject: self, target: self.target, model, rules, tools })
         })?
-.map_err(|failure| Vec::from_iter(failure.lines().take(MOST_SHOWN)).join("\n"))?;
+        .map_err(|failure| Vec::from_iter(failure.lines().take(MOST_SHOWN)).join("\n"))?;
         let mut seen = std::collections::HashSet::new();
         mistakes.retain(|mistake| seen.insert((mistake.place, mistake.message.clone())));
         if mistakes.is_empty() {

@@ -82,7 +82,9 @@ pub fn mask(random: &mut Rng, lanes: u32, source_lanes: u32) -> Vec<u32> {
     // Neighbouring lanes may move together, as those of a wider type.
     let group = if random.bool() { 1 } else { 1 << random.u32(..=(lanes | source_lanes).trailing_zeros()) };
     let groups = mask_of_groups(random, lanes / group, source_lanes / group);
-    let lane = |index: u32| if random.u8(..32) == 0 { Function::ANY_LANE } else { groups[(index / group) as usize] * group + index % group };
+    let lane = |index: u32| {
+        if random.u8(..32) == 0 { Function::ANY_LANE } else { groups[(index / group) as usize] * group + index % group }
+    };
     (0..lanes).map(lane).collect()
 }
 

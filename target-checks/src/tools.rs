@@ -36,7 +36,8 @@ impl Tools {
             assembler: tool("assembler")?,
             c_compiler: tool("c_compiler")?,
             front_end: tool("front_end")?,
-            emulator: tool("emulator")?, emulator_faults: tool("emulator_faults")?,
+            emulator: tool("emulator")?,
+            emulator_faults: tool("emulator_faults")?,
             folder,
         })
     }

@@ -9,7 +9,26 @@ const TOY: &str = include_str!("../../tdgen/tests/toy.toml");
 const MUTANTS: usize = 3000;
 /// Of those that are accepted and give other Rust than any before.
 const MOST_COMPILED: usize = 100;
-const ODD_WORDS: &[&str] = &["0", "-1", "64", "65", "256", "9223372036854775807", "self", "type", "_", "é", "v", "cx", "it", "out", "i64", "f32x4", "true", ""];
+const ODD_WORDS: &[&str] = &[
+    "0",
+    "-1",
+    "64",
+    "65",
+    "256",
+    "9223372036854775807",
+    "self",
+    "type",
+    "_",
+    "é",
+    "v",
+    "cx",
+    "it",
+    "out",
+    "i64",
+    "f32x4",
+    "true",
+    "",
+];
 
 /// Runs of letters and digits, and single other characters.
 fn tokens(text: &str) -> Vec<&str> {
@@ -21,7 +40,8 @@ fn mutant(random: &mut Rng) -> String {
     let mut tokens = tokens(TOY);
     let words = Vec::from_iter((0..tokens.len()).filter(|&at| tokens[at].starts_with(char::is_alphanumeric)));
     let [at, other] = [(); 2].map(|()| words[random.usize(..words.len())]);
-    let (old, new) = (tokens[at], if random.bool() { tokens[other] } else { ODD_WORDS[random.usize(..ODD_WORDS.len())] });
+    let (old, new) =
+        (tokens[at], if random.bool() { tokens[other] } else { ODD_WORDS[random.usize(..ODD_WORDS.len())] });
     match random.u8(..6) {
         0 => tokens.iter_mut().filter(|token| **token == old).for_each(|token| *token = new),
         1 => drop(tokens.drain(at..(at + random.usize(1..6)).min(tokens.len()))),
@@ -33,8 +53,14 @@ fn mutant(random: &mut Rng) -> String {
 
 /// The newest build of `backend-core` beside this test.
 fn core_library() -> PathBuf {
-    let files = std::env::current_exe().unwrap().parent().unwrap().read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let is_it = |path: &PathBuf| path.file_name().unwrap().to_str().is_some_and(|name| name.starts_with("libbackend_core-") && name.ends_with(".rlib"));
+    let files =
+        std::env::current_exe().unwrap().parent().unwrap().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let is_it = |path: &PathBuf| {
+        path.file_name()
+            .unwrap()
+            .to_str()
+            .is_some_and(|name| name.starts_with("libbackend_core-") && name.ends_with(".rlib"))
+    };
     files.filter(is_it).max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap()
 }
 
@@ -46,7 +72,12 @@ fn mutants_are_refused_or_compile() {
         let change = Vec::from_iter(text.lines().filter(|line| !TOY.lines().any(|own| own == *line))).join(" ... ");
         let sources = Sources::new([("toy.toml".to_owned(), text)]);
         let wants_rust = accepted.len() < MOST_COMPILED;
-        let generate = || tdgen::manual(&sources).ok().filter(|manual| manual.site() != manual.markdown() && wants_rust).map(|_| tdgen::generate(&sources).unwrap());
+        let generate = || {
+            tdgen::manual(&sources)
+                .ok()
+                .filter(|manual| manual.site() != manual.markdown() && wants_rust)
+                .map(|_| tdgen::generate(&sources).unwrap())
+        };
         match std::panic::catch_unwind(generate) {
             Ok(Some(rust)) if accepted.iter().all(|(_, known)| *known != rust) => accepted.push((change, rust)),
             Ok(_) => {}
@@ -60,7 +91,14 @@ fn mutants_are_refused_or_compile() {
     };
     std::fs::write(folder.path().join("lib.rs"), String::from_iter(accepted.iter().enumerate().map(module))).unwrap();
     let mut rustc = Command::new("rustc");
-    rustc.args(["--edition=2024", "--crate-type=lib", "--emit=metadata", "--error-format=short", "-Dwarnings", "lib.rs"]);
+    rustc.args([
+        "--edition=2024",
+        "--crate-type=lib",
+        "--emit=metadata",
+        "--error-format=short",
+        "-Dwarnings",
+        "lib.rs",
+    ]);
     rustc.arg("--extern").arg(format!("backend_core={}", library.display())).arg("-L").arg(library.parent().unwrap());
     let output = rustc.current_dir(&folder).output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);

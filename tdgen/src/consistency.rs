@@ -36,7 +36,8 @@ impl<'a> Space<'a> {
     /// relocation fills one, or conditions keep it from some of its encodings.
     fn of(model: &Model, opcode: &'a Opcode) -> Option<Self> {
         let Body::Encoded { fields, syntax } = &opcode.body else { return None };
-        let is_relocated = |kind: &OperandKind| matches!(kind, OperandKind::Address(fixup) if model.fixups[fixup].distance.is_none());
+        let is_relocated =
+            |kind: &OperandKind| matches!(kind, OperandKind::Address(fixup) if model.fixups[fixup].distance.is_none());
         let is_limited = opcode.requires.is_some() || matches!(opcode.shortens, Some((_, Some(_))));
         if opcode.is_alias || is_limited || opcode.operands.iter().any(|operand| is_relocated(&operand.kind)) {
             return None;
@@ -58,7 +59,10 @@ impl<'a> Space<'a> {
     fn clashes_with(&self, other: &Space) -> bool {
         let common = self.mask & other.mask;
         let is_special_case = self.mask != other.mask && (common == self.mask || common == other.mask);
-        self.width == other.width && (self.bits ^ other.bits) & common == 0 && !is_special_case && self.mnemonic != other.mnemonic
+        self.width == other.width
+            && (self.bits ^ other.bits) & common == 0
+            && !is_special_case
+            && self.mnemonic != other.mnemonic
     }
 }
 
@@ -74,11 +78,14 @@ fn overlaps(model: &Model, mistakes: &Mistakes) {
 }
 
 fn uncovered_calls(rules: &[Outline], mistakes: &Mistakes) {
-    let own = Vec::from_iter(rules.iter().filter_map(|rule| if let Head::Target(name) = &rule.tree.head { Some((name, &rule.tree.args)) } else { None }));
+    let own = Vec::from_iter(rules.iter().filter_map(|rule| {
+        if let Head::Target(name) = &rule.tree.head { Some((name, &rule.tree.args)) } else { None }
+    }));
     for call in rules.iter().flat_map(|rule| &rule.calls) {
         let types = || call.args.iter().map(|arg| arg.as_ref().and_then(|(_, ty)| *ty));
         let is_covered = own.iter().any(|(name, args)| {
-            **name == call.name && types().zip(*args).all(|(ty, arg)| ty.zip(arg.ty).is_none_or(|(ty, wanted)| ty == wanted))
+            **name == call.name
+                && types().zip(*args).all(|(ty, arg)| ty.zip(arg.ty).is_none_or(|(ty, wanted)| ty == wanted))
         });
         if !is_covered {
             let types = Vec::from_iter(types().map(|ty| ty.map_or("_".to_owned(), |ty| ty.to_string()))).join(", ");
@@ -94,7 +101,10 @@ fn frame_registers(model: &Model) -> Result<()> {
     let stack_pointer = frame.need("stack_pointer")?.word()?;
     let unit = registers.unit(&stack_pointer)?;
     if registers.classes.values().any(|class| class.order.contains(&unit)) {
-        return Err(stack_pointer.place.mistake("the stack pointer is in a class").help("a class's registers are allocated"));
+        return Err(stack_pointer
+            .place
+            .mistake("the stack pointer is in a class")
+            .help("a class's registers are allocated"));
     }
     for convention in model.description.section("conventions")? {
         let arguments = convention.value.items("arguments")?.iter().map(|rule| registers.list(rule.need("registers")?));
@@ -102,7 +112,9 @@ fn frame_registers(model: &Model) -> Result<()> {
         for (table, key) in [(frame, "scratch"), (frame, "frame_pointer"), (&convention.value, "tail_callee")] {
             let Some(name) = table.word_at(key)? else { continue };
             if arguments.contains(&registers.unit(&name)?) {
-                return Err(name.place.mistake(format_args!("the `{key}` is also an argument of `{}`", convention.key.text)));
+                return Err(name
+                    .place
+                    .mistake(format_args!("the `{key}` is also an argument of `{}`", convention.key.text)));
             }
         }
     }

@@ -56,7 +56,8 @@ struct Coverage<'a> {
     open: Vec<(&'static str, Option<Type>)>,
 }
 
-pub const TYPES: [Type; 7] = [Type::int(1), Type::int(8), Type::int(16), Type::int(32), Type::int(64), float(32), float(64)];
+pub const TYPES: [Type; 7] =
+    [Type::int(1), Type::int(8), Type::int(16), Type::int(32), Type::int(64), float(32), float(64)];
 
 const fn float(lane_bits: u32) -> Type {
     Type { kind: "f", lane_bits, lanes: 0 }
@@ -67,7 +68,8 @@ fn is_listed(list: &str, op: &Operation) -> bool {
 }
 
 pub fn rows(model: &Model, rules: &[Outline]) -> Vec<Row> {
-    let defaults = model.description.get("target").and_then(|target| target.words_at("default_features").ok()).unwrap_or_default();
+    let defaults =
+        model.description.get("target").and_then(|target| target.words_at("default_features").ok()).unwrap_or_default();
     let features = Model::mask(&defaults, &model.features, "feature").unwrap_or(0);
     let is_plain = |rule: &&Outline| rule.tree.args.iter().all(|arg| matches!(arg.head, Head::Any));
     let is_on = |rule: &&Outline| rule.opcodes.iter().all(|&opcode| model.opcodes[opcode].needs & !features == 0);
@@ -75,13 +77,20 @@ pub fn rows(model: &Model, rules: &[Outline]) -> Vec<Row> {
     rules.sort_by_key(|rule| (rule.may_fail, rule.tree.number.is_some()));
     let mut coverage = Coverage { model, rules, shared: shared_rules(), open: Vec::new() };
     let mut rows = Vec::new();
-    for op in OPERATIONS.values().filter(|op| !is_listed(BY_THE_CORE, op) && op.group != "vector" && op.t != Some(Range::Vector)) {
-        let choices = |range: Option<Range>| range.map_or(vec![None], |range| TYPES.into_iter().filter(|ty| ty.is_in(range)).map(Some).collect());
+    for op in OPERATIONS
+        .values()
+        .filter(|op| !is_listed(BY_THE_CORE, op) && op.group != "vector" && op.t != Some(Range::Vector))
+    {
+        let choices = |range: Option<Range>| {
+            range.map_or(vec![None], |range| TYPES.into_iter().filter(|ty| ty.is_in(range)).map(Some).collect())
+        };
         for (t, u) in choices(op.t).into_iter().flat_map(|t| choices(op.u).into_iter().map(move |u| (t, u))) {
             let exists = match (t, u, op.changes) {
                 (Some(t), Some(u), Some(change)) => t.comes_from(u, change),
                 (_, Some(u), None) => u == Type::int(32),
-                (Some(t), ..) if op.group == "atomics" => t.kind == "i" && (8..=model.pointer.bits()).contains(&t.bits()),
+                (Some(t), ..) if op.group == "atomics" => {
+                    t.kind == "i" && (8..=model.pointer.bits()).contains(&t.bits())
+                }
                 (Some(t), ..) => t.bits() >= 16 || op.name != "bswap",
                 _ => true,
             };
@@ -93,7 +102,8 @@ pub fn rows(model: &Model, rules: &[Outline]) -> Vec<Row> {
 
 /// The type that `slot` stands for in a rule, unless it takes any.
 fn variable(tree: &Tree, op: &Operation, slot: Slot) -> Option<Type> {
-    let from_args = || op.operands.iter().zip(&tree.args).filter(|((_, own), _)| *own == slot).find_map(|(_, arg)| arg.ty);
+    let from_args =
+        || op.operands.iter().zip(&tree.args).filter(|((_, own), _)| *own == slot).find_map(|(_, arg)| arg.ty);
     tree.ty.filter(|_| op.result == Some(slot)).or_else(from_args)
 }
 
@@ -105,7 +115,9 @@ impl Coverage<'_> {
     fn rule(&self, op: &Operation, t: Option<Type>, u: Option<Type>) -> Option<How> {
         let fits = |rule: &&&Outline| {
             let is_it = rule.tree.is_op(&op.name) || op.name == "const" && matches!(rule.tree.head, Head::Constant);
-            let takes = |slot, ty: Option<Type>| ty.is_none_or(|ty| variable(&rule.tree, op, slot).map_or(self.is_held(ty), |own| own == ty));
+            let takes = |slot, ty: Option<Type>| {
+                ty.is_none_or(|ty| variable(&rule.tree, op, slot).map_or(self.is_held(ty), |own| own == ty))
+            };
             is_it && takes(Slot::T, t) && takes(Slot::U, u)
         };
         let rule = self.rules.iter().find(fits)?;
@@ -132,7 +144,9 @@ impl Coverage<'_> {
         let is_moved = ["const", "load", "store", "trunc", "zext", "sext", "anyext", "bitcast"].contains(&name);
         let has = |list: &str| self.shared.contains_key(&(list.to_owned(), name));
         let is_int = |ty: Option<Type>| ty.is_some_and(|ty| ty.kind == "i");
-        let wider = |ty: Option<Type>| TYPES.into_iter().filter(move |wider| is_int(ty) && wider.kind == "i" && Some(*wider) > ty).map(Some);
+        let wider = |ty: Option<Type>| {
+            TYPES.into_iter().filter(move |wider| is_int(ty) && wider.kind == "i" && Some(*wider) > ty).map(Some)
+        };
         let is_wide = t.is_some_and(|t| !self.is_held(t) && t.bits() > pointer.bits());
         let resizes = is_moved && (is_illegal || name == "bitcast" || op.u.is_none() && t == Some(Type::int(1)))
             || has("widen") && wider(t).any(|wider| self.rule(op, wider, u).is_some())
@@ -141,7 +155,8 @@ impl Coverage<'_> {
         let widens = has("widen") && is_int(t) && t < Some(Type::int(32));
         let mut waiting = None;
         if splits {
-            waiting = Some(if self.how(op, Some(pointer), u).is_covered() { How::Resized } else { How::WaitsFor(name) });
+            waiting =
+                Some(if self.how(op, Some(pointer), u).is_covered() { How::Resized } else { How::WaitsFor(name) });
         }
         if resizes || waiting == Some(How::Resized) {
             return How::Resized;
@@ -149,7 +164,13 @@ impl Coverage<'_> {
         for index in 0..self.shared.get(&("expand".to_owned(), name)).map_or(0, Vec::len) {
             let rewrite = &self.shared[&("expand".to_owned(), name)][index];
             if rewrite.native.iter().all(|other| self.rule(other, t, u.filter(|_| other.u.is_some())).is_some()) {
-                match rewrite.uses.clone().into_iter().filter(|other| other.name != name).find(|other| !self.covers(other, [t, u])) {
+                match rewrite
+                    .uses
+                    .clone()
+                    .into_iter()
+                    .filter(|other| other.name != name)
+                    .find(|other| !self.covers(other, [t, u]))
+                {
                     Some(other) => waiting = waiting.or(Some(How::WaitsFor(&other.name))),
                     None => return How::Rewritten,
                 }
@@ -180,7 +201,8 @@ impl How {
 }
 
 fn shared_rules() -> IndexMap<(String, &'static str), Vec<Rewrite>> {
-    let (description, mut all) = (crate::rules::shared::sources().parse(&Mistakes::default()), IndexMap::<_, Vec<_>>::new());
+    let (description, mut all) =
+        (crate::rules::shared::sources().parse(&Mistakes::default()), IndexMap::<_, Vec<_>>::new());
     let definitions = Definitions::new(&description, &Mistakes::default()).unwrap_or_default();
     for list in description.section("rules").unwrap_or_default() {
         for rule in list.value.list().unwrap_or_default() {
@@ -188,14 +210,25 @@ fn shared_rules() -> IndexMap<(String, &'static str), Vec<Rewrite>> {
             let (Some(pattern), Some(rewrite), when) = (expr("match"), expr("rewrite"), expr("when")) else { continue };
             let native = match when.as_ref().map(|when| &when.kind) {
                 None => Vec::new(),
-                Some(Kind::Call(call)) if call.name == "native" => Vec::from_iter(call.args[0].as_name().ok().and_then(|name| OPERATIONS.get(name))),
+                Some(Kind::Call(call)) if call.name == "native" => {
+                    Vec::from_iter(call.args[0].as_name().ok().and_then(|name| OPERATIONS.get(name)))
+                }
                 Some(_) => continue,
             };
-            let is_general = |arg: &Expr| arg.as_name().is_ok_and(|name| !definitions.constants.contains_key(name)) || matches!(arg.kind, Kind::Anything);
+            let is_general = |arg: &Expr| {
+                arg.as_name().is_ok_and(|name| !definitions.constants.contains_key(name))
+                    || matches!(arg.kind, Kind::Anything)
+            };
             for call in pattern.calls().into_iter().filter(|call| call.args.iter().all(is_general)) {
                 let Some(op) = OPERATIONS.get(&call.name) else { continue };
-                let uses = rewrite.calls().into_iter().filter_map(|call| OPERATIONS.get(&call.name)).filter(|op| op.effect == Effect::None);
-                all.entry((list.key.text.clone(), op.name.as_str())).or_default().push(Rewrite { native: native.clone(), uses: uses.collect() });
+                let uses = rewrite
+                    .calls()
+                    .into_iter()
+                    .filter_map(|call| OPERATIONS.get(&call.name))
+                    .filter(|op| op.effect == Effect::None);
+                all.entry((list.key.text.clone(), op.name.as_str()))
+                    .or_default()
+                    .push(Rewrite { native: native.clone(), uses: uses.collect() });
             }
         }
     }
@@ -204,7 +237,8 @@ fn shared_rules() -> IndexMap<(String, &'static str), Vec<Rewrite>> {
 
 /// What a description still lacks, as lines for its author. None of it keeps the target from building.
 pub fn still_to_describe(model: &Model, rules: &[Outline]) -> Vec<String> {
-    let mut sequences = Vec::from_iter(model.sequences.iter().filter(|own| own.ways.is_empty()).map(|own| own.name.as_str()));
+    let mut sequences =
+        Vec::from_iter(model.sequences.iter().filter(|own| own.ways.is_empty()).map(|own| own.name.as_str()));
     sequences.dedup();
     let (mut missing, mut waiting) = (IndexMap::<&str, Vec<String>>::new(), Vec::new());
     for Row { op, t, u, how } in rows(model, rules) {
@@ -222,7 +256,10 @@ pub fn still_to_describe(model: &Model, rules: &[Outline]) -> Vec<String> {
     let mut by_types = IndexMap::<String, Vec<&str>>::new();
     missing.into_iter().for_each(|(name, types)| by_types.entry(types.join(" ")).or_default().push(name));
     let sequences = (!sequences.is_empty()).then(|| format!("sequences with no way: {}", sequences.join(" ")));
-    let missing = by_types.iter().map(|(types, names)| format!("no rule for {}{}{types}", names.join(" "), if types.is_empty() { "" } else { ", on " }));
-    let waiting = (!waiting.is_empty()).then(|| format!("once those have rules, the shared rules cover: {}", waiting.join(" ")));
+    let missing = by_types.iter().map(|(types, names)| {
+        format!("no rule for {}{}{types}", names.join(" "), if types.is_empty() { "" } else { ", on " })
+    });
+    let waiting =
+        (!waiting.is_empty()).then(|| format!("once those have rules, the shared rules cover: {}", waiting.join(" ")));
     sequences.into_iter().chain(missing).chain(waiting).collect()
 }

@@ -11,8 +11,10 @@ const ROOT: &str = "description";
 const INCLUDES: &str = "...";
 const ANY_KEY: &str = "*";
 
-/// For each table, each key's kind and meaning.
-static TABLES: LazyLock<IndexMap<String, IndexMap<String, (String, String)>>> =
+/// Each key's kind and meaning.
+type Table = IndexMap<String, (String, String)>;
+
+static TABLES: LazyLock<IndexMap<String, Table>> =
     LazyLock::new(|| toml::from_str(include_str!("../shared/keys.toml")).expect("keys.toml is valid"));
 
 struct Key {
@@ -42,7 +44,12 @@ impl Kind {
 }
 
 fn own_keys(table: &str) -> impl Iterator<Item = Key> + use<> {
-    TABLES[table].iter().map(|(name, (kind, means))| Key { name, kind: kind.trim_end_matches('!'), is_needed: kind.ends_with('!'), means })
+    TABLES[table].iter().map(|(name, (kind, means))| Key {
+        name,
+        kind: kind.trim_end_matches('!'),
+        is_needed: kind.ends_with('!'),
+        means,
+    })
 }
 
 fn keys(table: &str) -> Vec<Key> {
@@ -75,7 +82,9 @@ fn check_node(node: &Node, kind: &'static str, mistakes: &Mistakes) -> Result<()
             let missing = Vec::from_iter(keys.iter().filter(|key| key.is_needed && node.get(key.name).is_none()));
             if let Some(first) = missing.first() {
                 let names = Vec::from_iter(missing.iter().map(|key| key.name)).join("`, `");
-                let mistake = node.place.mistake(format_args!("`{names}` {} missing", if missing.len() == 1 { "is" } else { "are" }));
+                let mistake = node
+                    .place
+                    .mistake(format_args!("`{names}` {} missing", if missing.len() == 1 { "is" } else { "are" }));
                 return Err(mistake.help(format_args!("`{}`: {}", first.name, first.means)));
             }
         }
@@ -93,7 +102,8 @@ fn check_node(node: &Node, kind: &'static str, mistakes: &Mistakes) -> Result<()
 pub fn schema() -> String {
     let table = |name: &String| {
         let (free, named): (Vec<_>, Vec<_>) = keys(name).into_iter().partition(|key| key.name == ANY_KEY);
-        let property = |key: &Key| (key.name.to_owned(), json!({ "description": key.means, "allOf": [schema_of(key.kind)] }));
+        let property =
+            |key: &Key| (key.name.to_owned(), json!({ "description": key.means, "allOf": [schema_of(key.kind)] }));
         let others = free.first().map_or(json!(false), |key| schema_of(key.kind));
         let properties = Value::Object(named.iter().map(property).collect());
         (name.clone(), json!({ "type": "object", "properties": properties, "additionalProperties": others }))
@@ -141,7 +151,10 @@ pub fn reference() -> String {
                 name => format!("| `{name}` | {kind} | {means} |\n"),
             }
         };
-        format!("\n### {table}\n\n| key | kind | means |\n|---|---|---|\n{}", String::from_iter(own_keys(table).map(row)))
+        format!(
+            "\n### {table}\n\n| key | kind | means |\n|---|---|---|\n{}",
+            String::from_iter(own_keys(table).map(row))
+        )
     };
     TABLES.keys().map(section).collect()
 }

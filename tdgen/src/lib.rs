@@ -19,9 +19,9 @@ mod tables;
 pub use rules::shared::shared_rules_rust;
 
 use mistake::Mistakes;
+use model::Model;
 use proc_macro2::TokenStream;
 use rules::outline::Outline;
-use model::Model;
 use rules::selector::Rules;
 use source::Sources;
 use std::path::{Path, PathBuf};
@@ -59,7 +59,8 @@ pub fn check<T>(sources: &Sources, look: impl FnOnce(&Model, &[Outline]) -> T) -
 
 /// A description's manual, or a report of all its mistakes.
 pub fn manual(sources: &Sources) -> Result<manual::Manual, String> {
-    check(sources, |model, rules| manual::Manual::new(sources, model, rules))?.map_err(|mistake| mistake.render(sources))
+    check(sources, |model, rules| manual::Manual::new(sources, model, rules))?
+        .map_err(|mistake| mistake.render(sources))
 }
 
 fn examine<T>(sources: &Sources, then: impl FnOnce(&Model, &Rules, &Mistakes) -> Option<T>) -> Result<T, String> {

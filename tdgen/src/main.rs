@@ -36,7 +36,9 @@ fn main() -> ExitCode {
     };
     // Whoever closed the pipe has read all that they want.
     let written = result.and_then(|text| match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("error: cannot write the output: {error}")),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("error: cannot write the output: {error}"))
+        }
         _ => Ok(()),
     });
     let Err(report) = written else { return ExitCode::SUCCESS };

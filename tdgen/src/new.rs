@@ -10,17 +10,34 @@ macro_rules! template {
 pub fn write_crate(folder: &Path, checkout: &Path) -> Result<String, String> {
     let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let name = name.strip_prefix("target-").unwrap_or(name);
-    if !name.starts_with(|first: char| first.is_ascii_lowercase()) || !name.chars().all(|own| matches!(own, 'a'..='z' | '0'..='9' | '_')) {
-        return Err(format!("error: `{name}` cannot name a target: use a small letter, then small letters, digits and `_`"));
+    if !name.starts_with(|first: char| first.is_ascii_lowercase())
+        || !name.chars().all(|own| matches!(own, 'a'..='z' | '0'..='9' | '_'))
+    {
+        return Err(format!(
+            "error: `{name}` cannot name a target: use a small letter, then small letters, digits and `_`"
+        ));
     }
     if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(format!("error: {} is not empty", folder.display()));
     }
     let found = checkout.canonicalize().ok().filter(|checkout| checkout.join("backend-core").is_dir());
-    let checkout = found.ok_or_else(|| format!("error: {} is not a checkout of tdc; name one after the folder", checkout.display()))?;
-    for (path, text) in template!["Cargo.toml", ".gitignore", "build.rs", "src/lib.rs", "src/main.rs", "tests/checks.rs", "description/target.toml", "description/calls.toml"] {
+    let checkout = found
+        .ok_or_else(|| format!("error: {} is not a checkout of tdc; name one after the folder", checkout.display()))?;
+    for (path, text) in template![
+        "Cargo.toml",
+        ".gitignore",
+        "build.rs",
+        "src/lib.rs",
+        "src/main.rs",
+        "tests/checks.rs",
+        "description/target.toml",
+        "description/calls.toml"
+    ] {
         let line = |line: &str| match line.strip_suffix(" = PATH") {
-            Some(own) => format!("{own} = {{ path = {} }}\n", toml::Value::from(checkout.join(own).to_string_lossy().into_owned())),
+            Some(own) => format!(
+                "{own} = {{ path = {} }}\n",
+                toml::Value::from(checkout.join(own).to_string_lossy().into_owned())
+            ),
             None => line.replace("NAME", name) + "\n",
         };
         crate::write_file(&folder.join(path), &String::from_iter(text.lines().map(line)))?;

@@ -31,7 +31,9 @@ impl Sources {
         if paths.is_empty() {
             return Err(format!("error: {} has no `.toml` files", folder.display()));
         }
-        let read = |path: &Path| Ok((path.display().to_string(), fs::read_to_string(path).map_err(|error| unreadable(path, error))?));
+        let read = |path: &Path| {
+            Ok((path.display().to_string(), fs::read_to_string(path).map_err(|error| unreadable(path, error))?))
+        };
         paths.iter().map(|path| read(path)).collect::<std::result::Result<Vec<_>, _>>().map(Sources::new)
     }
 

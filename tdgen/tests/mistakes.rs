@@ -27,7 +27,8 @@ fn each_mistake_has_its_message() {
 
 #[test]
 fn one_run_reports_mistakes_of_every_kind() {
-    let text = TOY.replace("dwarf = 0", "dwraf = 0, encodng = 0").replace("op = 1", "op = 0").replace("add(d, a)", "ad(d, a)");
+    let text =
+        TOY.replace("dwarf = 0", "dwraf = 0, encodng = 0").replace("op = 1", "op = 0").replace("add(d, a)", "ad(d, a)");
     assert_eq!(report(&text).matches("error: ").count(), 4, "{}", report(&text));
 }
 

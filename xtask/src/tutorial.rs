@@ -26,7 +26,10 @@ pub fn run() -> Result<()> {
     let (products, path) = (tdgen.parent().context("tdgen is in a folder")?, env::var_os("PATH").unwrap_or_default());
     let (folder, script) = (tempfile::tempdir()?, format!("exec 2>&1\n{}", steps.join(&format!("echo {DIVIDER}\n"))));
     let mut shell = command!("sh", "-ec", script);
-    shell.current_dir(&folder).env("TDC", workspace()).env("PATH", env::join_paths([products.to_owned()].into_iter().chain(env::split_paths(&path)))?);
+    shell
+        .current_dir(&folder)
+        .env("TDC", workspace())
+        .env("PATH", env::join_paths([products.to_owned()].into_iter().chain(env::split_paths(&path)))?);
     // What the workspace has built need not be built again.
     let output = shell.env("CARGO_TARGET_DIR", products.join("..")).output()?;
     let printed = String::from_utf8_lossy(&output.stdout);

@@ -7,8 +7,8 @@ use crate::numbers;
 use crate::tools::FRAME_BYTES;
 use backend_core::ids::Span;
 use backend_core::ir::{
-    self, Access, Block, Build, Call, Edge, Function, Inst, Op, Ordering, Promises, Scope, SymbolId, Type, TypeRange, TypeSlot,
-    Update, Value,
+    self, Access, Block, Build, Call, Edge, Function, Inst, Op, Ordering, Promises, Scope, SymbolId, Type, TypeRange,
+    TypeSlot, Update, Value,
 };
 use fastrand::Rng;
 use interpreter::{Datum, Interpreter, Lane, Memory, Stop};
@@ -364,7 +364,10 @@ impl<'a> Builder<'a> {
         {
             return None;
         }
-        let (halves, is_bytes) = (|whole: Type, half: Type| whole == half.vector(2 * half.lanes()), t.lane() == Type::I8 && u.lane() == Type::I8);
+        let (halves, is_bytes) = (
+            |whole: Type, half: Type| whole == half.vector(2 * half.lanes()),
+            t.lane() == Type::I8 && u.lane() == Type::I8,
+        );
         match op {
             Op::LowHalf | Op::HighHalf => halves(u, t).then_some(())?,
             Op::Concat => halves(t, u).then_some(())?,
@@ -376,7 +379,9 @@ impl<'a> Builder<'a> {
             _ if self.random.u8(..4) != 0 => Promises::empty(),
             Op::Zext | Op::Uitofp => Promises::NON_NEGATIVE,
             Op::Or => Promises::DISJOINT,
-            Op::Add | Op::Sub | Op::Mul => [Promises::NO_SIGNED_WRAP, Promises::NO_UNSIGNED_WRAP][self.random.usize(..2)],
+            Op::Add | Op::Sub | Op::Mul => {
+                [Promises::NO_SIGNED_WRAP, Promises::NO_UNSIGNED_WRAP][self.random.usize(..2)]
+            }
             _ => Promises::empty(),
         };
         ir::check_types(&self.case.function, &inst).ok()?;

@@ -33,7 +33,18 @@ const CASES_PER_OPERATION: usize = 160;
 const MOST_REFUSALS: usize = 8;
 
 /// Those that only legalization makes, and those whose operands a case cannot choose freely.
-const OUTSIDE_OPERATIONS: &[Op] = &[Op::IcmpMask, Op::FcmpMask, Op::SelectBits, Op::LowHalf, Op::HighHalf, Op::Concat, Op::LookUpBytes, Op::Memcpy, Op::Memmove, Op::Memset];
+const OUTSIDE_OPERATIONS: &[Op] = &[
+    Op::IcmpMask,
+    Op::FcmpMask,
+    Op::SelectBits,
+    Op::LowHalf,
+    Op::HighHalf,
+    Op::Concat,
+    Op::LookUpBytes,
+    Op::Memcpy,
+    Op::Memmove,
+    Op::Memset,
+];
 
 /// A case that shows something.
 struct Witness {
@@ -59,7 +70,9 @@ struct Search<'a> {
 pub fn check_rules(bench: &Bench, has_emulator: bool) -> Findings {
     let mut alternatives: BTreeMap<_, Vec<&Outline>> = BTreeMap::new();
     // Rows that formats share are written once, and are a rule for each format.
-    let written = |rule: &Outline| (rule.place, rule.opcodes.last().filter(|_| rule.is_meaning).map(|&own| &bench.model.opcodes[own].name));
+    let written = |rule: &Outline| {
+        (rule.place, rule.opcodes.last().filter(|_| rule.is_meaning).map(|&own| &bench.model.opcodes[own].name))
+    };
     bench.rules.iter().for_each(|rule| alternatives.entry((written(rule), rule.alternative)).or_default().push(rule));
     let mut search = Search::new(bench, bench.model.registers.held_types().map(core_type).collect());
     let (callers, mut fired, mut unfired) = (Callers::new(bench.rules), BTreeSet::new(), Vec::new());
@@ -81,7 +94,8 @@ pub fn check_rules(bench: &Bench, has_emulator: bool) -> Findings {
     let (dead, spare): (Vec<_>, Vec<_>) = unfired.into_iter().partition(|rule| !fired.contains(&written(rule)));
     spare.iter().for_each(|rule| eprintln!("no case makes the alternative `{}` fire", rule.tree));
     let help = "another rule may take all that it matches, or its conditions may never hold";
-    let never = |rule: &Outline| rule.place.mistake(format_args!("no case makes the rule for `{}` fire", rule.tree)).help(help);
+    let never =
+        |rule: &Outline| rule.place.mistake(format_args!("no case makes the rule for `{}` fire", rule.tree)).help(help);
     let mut mistakes = Vec::from_iter(dead.into_iter().map(never));
     mistakes.extend(search.judge(has_emulator)?);
     Ok(mistakes)
@@ -96,8 +110,7 @@ pub fn check_operations(bench: &Bench) -> Findings {
     let mut search = Search::new(bench, widths.into_iter().chain(floats).chain(vectors).chain(odd_vectors).collect());
     for operation in tdgen::ir::OPERATIONS.values() {
         let op = core_op(operation);
-        if !(op.effect() == Effect::None || op.info().has_access) || OUTSIDE_OPERATIONS.contains(&op)
-        {
+        if !(op.effect() == Effect::None || op.info().has_access) || OUTSIDE_OPERATIONS.contains(&op) {
             continue;
         }
         let tries = (0..CASES_PER_OPERATION * TRIES_PER_CASE / 8).filter(|_| {
@@ -129,8 +142,17 @@ impl<'a> Search<'a> {
             let of = |slot| [(Slot::T, row.t), (Slot::U, row.u)].into_iter().find(|own| own.0 == slot)?.1;
             let args = row.op.operands.iter().map(|&(_, slot)| Tree::leaf(Head::Any, of(slot))).collect();
             let tree = Tree { args, ..Tree::leaf(Head::Op(row.op), row.op.result.and_then(of)) };
-            let error = self.probe.select(&Case::new(&tree, &self.types, pointer, &mut self.random)?, Mode::Usual, false).err()?;
-            Some(model.description.get("target")?.place.mistake(format_args!("`{tree}` should be covered, but: {error}")))
+            let error = self
+                .probe
+                .select(&Case::new(&tree, &self.types, pointer, &mut self.random)?, Mode::Usual, false)
+                .err()?;
+            Some(
+                model
+                    .description
+                    .get("target")?
+                    .place
+                    .mistake(format_args!("`{tree}` should be covered, but: {error}")),
+            )
         };
         rows.iter().filter(|row| is_whole && row.how.is_covered()).filter_map(refusal).collect()
     }
@@ -166,12 +188,24 @@ impl<'a> Search<'a> {
                 break;
             }
         }
-        let is_faulty = |inst: &machine::Inst| self.bench.tools.emulator_faults.iter().any(|name| name == self.bench.target.opcode(inst.opcode).name);
+        let is_faulty = |inst: &machine::Inst| {
+            self.bench.tools.emulator_faults.iter().any(|name| name == self.bench.target.opcode(inst.opcode).name)
+        };
         let misleads_emulator = [false, true].into_iter().any(|optimize| {
-            !self.bench.tools.emulator_faults.is_empty() && self.probe.select(&case, mode, optimize).is_ok() && self.probe.machine.insts.iter().any(is_faulty)
+            !self.bench.tools.emulator_faults.is_empty()
+                && self.probe.select(&case, mode, optimize).is_ok()
+                && self.probe.machine.insts.iter().any(is_faulty)
         });
         let subject = rule.map_or(tree, |rule| &rule.tree).to_string();
-        self.witnesses.push(Witness { case, mode, place: rule.map(|rule| rule.place), subject, fired, runs, misleads_emulator });
+        self.witnesses.push(Witness {
+            case,
+            mode,
+            place: rule.map(|rule| rule.place),
+            subject,
+            fired,
+            runs,
+            misleads_emulator,
+        });
         true
     }
 
@@ -192,8 +226,10 @@ impl<'a> Search<'a> {
     /// Runs the witnesses, and reports those that disagree with the interpreter.
     fn judge(mut self, has_emulator: bool) -> Findings {
         let mut failures = BTreeMap::new();
-        if has_emulator { self.emulate(&mut failures)?; }
-self.simulate(has_emulator, &mut failures);
+        if has_emulator {
+            self.emulate(&mut failures)?;
+        }
+        self.simulate(has_emulator, &mut failures);
         let passed = self.witnesses.iter().enumerate().filter(|(index, _)| !failures.contains_key(index));
         let mut passes = BTreeMap::<usize, usize>::new();
         passed.flat_map(|(_, witness)| &witness.fired).for_each(|&mark| *passes.entry(mark).or_default() += 1);
@@ -225,8 +261,10 @@ self.simulate(has_emulator, &mut failures);
     fn emulate(&self, failures: &mut BTreeMap<usize, String>) -> Result<(), String> {
         let (mut objects, mut names, mut owners) = (Vec::new(), Vec::new(), Vec::new());
         for (mode, optimize) in Mode::ALL.into_iter().flat_map(|mode| [(mode, false), (mode, true)]) {
-            let mut members =
-                Vec::from_iter((0..self.witnesses.len()).filter(|&index| self.witnesses[index].mode == mode && !self.witnesses[index].misleads_emulator));
+            let mut members = Vec::from_iter(
+                (0..self.witnesses.len())
+                    .filter(|&index| self.witnesses[index].mode == mode && !self.witnesses[index].misleads_emulator),
+            );
             while !members.is_empty() && failures.len() < MOST_REFUSALS {
                 let own = Vec::from_iter(members.iter().map(|index| format!("case{index}_{optimize}")));
                 let cases = Vec::from_iter(members.iter().map(|&index| &self.witnesses[index].case));
@@ -268,7 +306,9 @@ self.simulate(has_emulator, &mut failures);
     fn simulate(&mut self, has_emulator: bool, failures: &mut BTreeMap<usize, String>) {
         let (mut simulator, mut meaningless, mut unchecked) =
             (simulate::Simulator::new(self.bench), BTreeSet::new(), 0);
-        for (index, witness) in self.witnesses.iter().enumerate().filter(|(_, own)| !has_emulator || own.misleads_emulator) {
+        for (index, witness) in
+            self.witnesses.iter().enumerate().filter(|(_, own)| !has_emulator || own.misleads_emulator)
+        {
             if let Err(error) = self.probe.select(&witness.case, witness.mode, false) {
                 failures.insert(index, error.to_string());
                 continue;

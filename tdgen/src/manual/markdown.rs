@@ -4,7 +4,10 @@ use super::{Block, Cell, Manual, numbered, one_line, trimmed};
 
 impl Manual {
     pub fn markdown(&self) -> String {
-        let mut parts = vec![format!("# The {} target", code(&self.name)), "`tdgen doc` writes this page from the target's description.".into()];
+        let mut parts = vec![
+            format!("# The {} target", code(&self.name)),
+            "`tdgen doc` writes this page from the target's description.".into(),
+        ];
         for (title, blocks) in &self.chapters {
             parts.push(format!("## {title}"));
             parts.extend(blocks.iter().filter_map(block));
@@ -36,7 +39,10 @@ fn block(block: &Block) -> Option<String> {
             let width = parts.iter().map(|(holds, _)| holds.len()).max().unwrap_or(0);
             let rule = format!("+-{}-+", "-".repeat(width));
             let part = |(holds, pointer): &(String, String)| {
-                [format!("| {holds:width$} |"), if pointer.is_empty() { rule.clone() } else { format!("{rule} <- {pointer}") }]
+                [
+                    format!("| {holds:width$} |"),
+                    if pointer.is_empty() { rule.clone() } else { format!("{rule} <- {pointer}") },
+                ]
             };
             picture([rule.clone()].into_iter().chain(parts.iter().flat_map(part)).collect())
         }

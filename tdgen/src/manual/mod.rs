@@ -61,7 +61,9 @@ fn plain(node: &Node) -> String {
         Data::Bool(flag) => flag.to_string(),
         Data::Text(text) => one_line(text),
         Data::List(items) => Vec::from_iter(items.iter().map(plain)).join(" "),
-        Data::Table(entries) => Vec::from_iter(entries.iter().map(|(key, own)| format!("{key}: {}", plain(&own.value)))).join("; "),
+        Data::Table(entries) => {
+            Vec::from_iter(entries.iter().map(|(key, own)| format!("{key}: {}", plain(&own.value)))).join("; ")
+        }
     }
 }
 
@@ -75,7 +77,9 @@ fn at(node: &Node, key: &str) -> String {
 
 /// A row for each entry, with its key and then what it has at `keys`.
 fn table(title: &'static str, entries: &[&Entry], keys: &[&'static str]) -> Block {
-    let row = |Entry { key, value }: &Entry| [key.text.clone()].into_iter().chain(keys.iter().map(|key| at(value, key))).collect();
+    let row = |Entry { key, value }: &Entry| {
+        [key.text.clone()].into_iter().chain(keys.iter().map(|key| at(value, key))).collect()
+    };
     Block::Table([&[title], keys].concat(), entries.iter().copied().map(row).collect())
 }
 
@@ -91,38 +95,62 @@ impl Writer<'_> {
     fn registers(&self) -> Result<Vec<Block>> {
         let registers = &self.model.registers;
         let rows = registers.units.iter().enumerate().map(|(number, (name, unit))| {
-            let views = registers.views.values().map(|view| view.names[number].clone()).filter(|own| !own.is_empty() && own != name);
-            let classes = registers.classes.iter().filter(|(_, class)| class.order.contains(&number)).map(|(name, _)| name.clone());
+            let views = registers
+                .views
+                .values()
+                .map(|view| view.names[number].clone())
+                .filter(|own| !own.is_empty() && own != name);
+            let classes = registers
+                .classes
+                .iter()
+                .filter(|(_, class)| class.order.contains(&number))
+                .map(|(name, _)| name.clone());
             let dwarf = if unit.dwarf == u16::MAX { String::new() } else { unit.dwarf.to_string() };
             vec![name.clone(), distinct(views, " "), unit.encoding.to_string(), dwarf, distinct(classes, " ")]
         });
         Ok(vec![
-            Block::Note("A class lists its registers in the order that they are preferred. A register in no class is reserved."),
+            Block::Note(
+                "A class lists its registers in the order that they are preferred. A register in no class is reserved.",
+            ),
             table("class", &self.model.description.section("classes")?, &["registers", "holds", "saved_as"]),
             Block::Table(vec!["register", "overlaps", "number", "DWARF", "classes"], rows.collect()),
         ])
     }
 
     fn conventions(&self) -> Result<Vec<Block>> {
-        let mut blocks = vec![Block::Note("A value follows the first rule that accepts it, or else goes on the stack.")];
+        let mut blocks =
+            vec![Block::Note("A value follows the first rule that accepts it, or else goes on the stack.")];
         for Entry { key, value } in self.model.description.section("conventions")? {
-            let like = value.word_at("like")?.and_then(|other| self.model.description.get("conventions")?.get(&other.text));
+            let like =
+                value.word_at("like")?.and_then(|other| self.model.description.get("conventions")?.get(&other.text));
             let (value, mut rules) = (&like.unwrap_or(value).overridden_by(value), Vec::new());
             for list in ["arguments", "results"] {
                 for rule in value.items(list)? {
-                    let flags = rule.entries()?.filter(|own| matches!(own.value.data, Data::Bool(true))).map(|own| own.key.text.clone());
+                    let flags = rule
+                        .entries()?
+                        .filter(|own| matches!(own.value.data, Data::Bool(true)))
+                        .map(|own| own.key.text.clone());
                     rules.push(vec![list.to_owned(), at(rule, "when"), at(rule, "registers"), distinct(flags, " ")]);
                 }
             }
-            let others = value.entries()?.filter(|own| !["arguments", "results", "va_list"].contains(&own.key.text.as_str()));
-            let (int, has_floats) = (self.model.pointer.to_string(), self.model.registers.held_types().any(|ty| ty.kind == "f"));
+            let others =
+                value.entries()?.filter(|own| !["arguments", "results", "va_list"].contains(&own.key.text.as_str()));
+            let (int, has_floats) =
+                (self.model.pointer.to_string(), self.model.registers.held_types().any(|ty| ty.kind == "f"));
             let float = if has_floats { "f32" } else { &int };
-            let examples = [vec![&int, float, &int], vec![&int; 10], vec![float; 10]].map(|types| self.example(value, &types));
+            let examples =
+                [vec![&int, float, &int], vec![&int; 10], vec![float; 10]].map(|types| self.example(value, &types));
             blocks.extend([
                 Block::Heading(key.text.clone()),
                 Block::Table(vec!["for", "when", "registers", "options"], rules),
-                Block::Table(vec!["key", "value"], others.map(|own| vec![own.key.text.clone(), plain(&own.value)]).collect()),
-                Block::Table(vec!["arguments", "are passed in"], Vec::from_iter(IndexSet::<_>::from_iter(examples.into_iter().collect::<Result<Vec<_>>>()?))),
+                Block::Table(
+                    vec!["key", "value"],
+                    others.map(|own| vec![own.key.text.clone(), plain(&own.value)]).collect(),
+                ),
+                Block::Table(
+                    vec!["arguments", "are passed in"],
+                    Vec::from_iter(IndexSet::<_>::from_iter(examples.into_iter().collect::<Result<Vec<_>>>()?)),
+                ),
             ]);
         }
         Ok(blocks)
@@ -134,15 +162,25 @@ impl Writer<'_> {
         let (mut taken, mut offset, mut places) = (Vec::new(), 0, Vec::new());
         for ty in types {
             let (mut found, kind) = (None, if ty.starts_with('f') { "float" } else { "int" });
-            for rule in convention.items("arguments")?.iter().filter(|rule| at(rule, "when").split('|').any(|own| own.trim() == kind)) {
+            for rule in convention
+                .items("arguments")?
+                .iter()
+                .filter(|rule| at(rule, "when").split('|').any(|own| own.trim() == kind))
+            {
                 found = registers.list(rule.need("registers")?)?.into_iter().find(|unit| !taken.contains(unit));
                 if found.is_some() || !rule.flag("overflows")? {
                     break;
                 }
             }
             taken.extend(found);
-            places.push(found.and_then(|unit| registers.units.keys().nth(unit).cloned()).unwrap_or(format!("stack+{offset}")));
-            offset += if found.is_some() { 0 } else { slot.max(if kind == "int" { self.model.pointer.bits() as u64 / 8 } else { 4 }) };
+            places.push(
+                found.and_then(|unit| registers.units.keys().nth(unit).cloned()).unwrap_or(format!("stack+{offset}")),
+            );
+            offset += if found.is_some() {
+                0
+            } else {
+                slot.max(if kind == "int" { self.model.pointer.bits() as u64 / 8 } else { 4 })
+            };
         }
         Ok(vec![types.join(", "), places.join(", ")])
     }
@@ -154,7 +192,10 @@ impl Writer<'_> {
         let parts = vec![
             part("arguments on the stack", format!("{} at the call", at(frame, "stack_pointer"))),
             part("return address", String::new()),
-            part("caller's frame pointer", if offset == 0 { frame_pointer } else { format!("{frame_pointer}{offset:+}") }),
+            part(
+                "caller's frame pointer",
+                if offset == 0 { frame_pointer } else { format!("{frame_pointer}{offset:+}") },
+            ),
             part("saved registers, locals, spill slots", String::new()),
             part("dynamic allocations", String::new()),
             part("outgoing arguments", at(frame, "stack_pointer")),
@@ -165,29 +206,43 @@ impl Writer<'_> {
     }
 
     fn instructions(&self) -> Result<Vec<Block>> {
-        let mut blocks = vec![Block::Note("A diagram shows a format's fields from the highest bit down. Instructions are little-endian.")];
+        let mut blocks = vec![Block::Note(
+            "A diagram shows a format's fields from the highest bit down. Instructions are little-endian.",
+        )];
         for Entry { key, value } in self.model.description.section("formats")? {
             let bits = value.need("bits")?.place;
-            let is_own = |opcode: &&Opcode| {
-                matches!(&opcode.body, Body::Encoded { fields, .. } if fields[0].value.place.file == bits.file && (bits.start..=bits.end).contains(&fields[0].value.place.start))
-            };
+            let is_own = |opcode: &&Opcode| matches!(&opcode.body, Body::Encoded { fields, .. } if fields[0].value.place.file == bits.file && (bits.start..=bits.end).contains(&fields[0].value.place.start));
             blocks.extend(self.format(&key.text, Vec::from_iter(self.model.opcodes.iter().filter(is_own))));
         }
         let pseudos = self.model.description.section("pseudos")?;
-        blocks.extend([Block::Heading("pseudo-instructions".into()), table("opcode", &pseudos, &["operands", "does", "expands"])]);
+        blocks.extend([
+            Block::Heading("pseudo-instructions".into()),
+            table("opcode", &pseudos, &["operands", "does", "expands"]),
+        ]);
         Ok(blocks)
     }
 
     fn format(&self, name: &str, opcodes: Vec<&Opcode>) -> Vec<Block> {
         let Some(Body::Encoded { fields, .. }) = opcodes.first().map(|first| &first.body) else { return Vec::new() };
-        let cells = fields.iter().map(|field| Cell { label: self.written(field.value.place).split(':').next().filter(|_| field.is_whole).map_or_else(|| self.written(field.value.place), String::from), width: field.width, is_fixed: field.value.as_name().is_err() });
+        let cells = fields.iter().map(|field| Cell {
+            label: self
+                .written(field.value.place)
+                .split(':')
+                .next()
+                .filter(|_| field.is_whole)
+                .map_or_else(|| self.written(field.value.place), String::from),
+            width: field.width,
+            is_fixed: field.value.as_name().is_err(),
+        });
         let mut by_row = IndexMap::<Place, Vec<&Opcode>>::new();
         opcodes.iter().for_each(|opcode| by_row.entry(opcode.place).or_default().push(opcode));
         let row = |variants: &Vec<&Opcode>| {
             let first = variants[0];
             let fixed = Vec::from_iter(variants.iter().map(|opcode| fixed_fields(self.model, opcode, fields)));
             let settings = fields.iter().enumerate().filter_map(|(index, field)| {
-                let spelt = |own: &Vec<Option<u64>>| own[index].map(|value| format!("{value:0width$b}", width = field.width as usize));
+                let spelt = |own: &Vec<Option<u64>>| {
+                    own[index].map(|value| format!("{value:0width$b}", width = field.width as usize))
+                };
                 let name = field.value.as_name().ok().filter(|name| first.operand(name).is_none())?;
                 let Some(mut values) = fixed.iter().map(spelt).collect::<Option<Vec<_>>>() else {
                     return Some(format!("{name}=({})", plain(first.environment.values.get(name)?)));
@@ -195,23 +250,55 @@ impl Writer<'_> {
                 values.truncate(if values.iter().all(|value| *value == values[0]) { 1 } else { values.len() });
                 Some(format!("{name}={}", values.join("/")))
             });
-            let types = variants.iter().map(|opcode| opcode.full_name()[opcode.name.len()..].trim_start_matches('.').to_owned());
-            let syntax = variants.iter().map(|opcode| if let Body::Encoded { syntax, .. } = &opcode.body { one_line(&opcode.spell(&syntax.text)) } else { String::new() });
+            let types = variants
+                .iter()
+                .map(|opcode| opcode.full_name()[opcode.name.len()..].trim_start_matches('.').to_owned());
+            let syntax = variants.iter().map(|opcode| {
+                if let Body::Encoded { syntax, .. } = &opcode.body {
+                    one_line(&opcode.spell(&syntax.text))
+                } else {
+                    String::new()
+                }
+            });
             let operands = first.operands.iter().map(|operand| match &operand.kind {
                 OperandKind::Address(fixup) => format!("{}: {fixup}", operand.name),
                 _ => format!("{}: {}", operand.name, self.written(operand.place)),
             });
-            let needs = self.model.features.iter().enumerate().filter(|(bit, _)| first.needs >> bit & 1 != 0).map(|(_, name)| name.clone());
+            let needs = self
+                .model
+                .features
+                .iter()
+                .enumerate()
+                .filter(|(bit, _)| first.needs >> bit & 1 != 0)
+                .map(|(_, name)| name.clone());
             let does = first.does.as_ref().map(|does| self.written(does.place)).unwrap_or_default();
-            vec![first.name.clone(), distinct(types, " / "), distinct(syntax, " / "), distinct(operands, ", "), distinct(settings, " "), does, distinct(needs, " ")]
+            vec![
+                first.name.clone(),
+                distinct(types, " / "),
+                distinct(syntax, " / "),
+                distinct(operands, ", "),
+                distinct(settings, " "),
+                does,
+                distinct(needs, " "),
+            ]
         };
         let columns = vec!["opcode", "variants", "syntax", "operands", "fields", "does", "needs"];
-        vec![Block::Heading(name.to_owned()), Block::Diagram(cells.collect()), Block::Table(columns, by_row.values().map(row).collect())]
+        vec![
+            Block::Heading(name.to_owned()),
+            Block::Diagram(cells.collect()),
+            Block::Table(columns, by_row.values().map(row).collect()),
+        ]
     }
 
     fn definitions(&self) -> Result<Vec<Block>> {
         let description = self.model.description;
-        let pairs = |section| Ok(description.section(section)?.iter().map(|own| vec![own.key.text.clone(), plain(&own.value)]).collect::<Vec<_>>());
+        let pairs = |section| {
+            Ok(description
+                .section(section)?
+                .iter()
+                .map(|own| vec![own.key.text.clone(), plain(&own.value)])
+                .collect::<Vec<_>>())
+        };
         let local = description.section("formats")?.into_iter().flat_map(|format| {
             let own = format.value.section("patterns").unwrap_or_default();
             own.into_iter().map(|own| vec![format!("{} ({})", own.key.text, format.key.text), plain(&own.value)])
@@ -239,9 +326,17 @@ fn operations(model: &Model, rules: &[Outline]) -> Vec<Block> {
         let column = coverage::TYPES.iter().position(|&ty| ty == row.t.unwrap_or(model.pointer)).unwrap_or(0);
         cells.entry(&row.op.name).or_insert(vec![Vec::new(); coverage::TYPES.len()])[column].push(how);
     }
-    let row = |(name, cells): (&str, Vec<Vec<String>>)| [name.to_owned()].into_iter().chain(cells.into_iter().map(|own| distinct(own.into_iter(), " / "))).collect();
+    let row = |(name, cells): (&str, Vec<Vec<String>>)| {
+        [name.to_owned()].into_iter().chain(cells.into_iter().map(|own| distinct(own.into_iter(), " / "))).collect()
+    };
     let note = "With the default features, for operands in registers. A cell names the opcodes, or says that the operation is resized (done in a wider type or in halves), rewritten into others, a call of the runtime library, or refused. A conversion is listed under its result, with each way that its sources take.";
-    vec![Block::Note(note), Block::Table(vec!["operation", "i1", "i8", "i16", "i32", "i64", "f32", "f64"], cells.into_iter().map(row).collect())]
+    vec![
+        Block::Note(note),
+        Block::Table(
+            vec!["operation", "i1", "i8", "i16", "i32", "i64", "f32", "f64"],
+            cells.into_iter().map(row).collect(),
+        ),
+    ]
 }
 
 /// A table without its empty columns; none if it has no rows.

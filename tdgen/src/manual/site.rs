@@ -28,18 +28,24 @@ fn escaped(text: &str) -> String {
 }
 
 fn block(block: &Block) -> Option<String> {
-    let tagged = |tag: &str, texts: &[&str]| String::from_iter(texts.iter().map(|text| format!("<{tag}>{}</{tag}>", escaped(text))));
+    let tagged = |tag: &str, texts: &[&str]| {
+        String::from_iter(texts.iter().map(|text| format!("<{tag}>{}</{tag}>", escaped(text))))
+    };
     Some(match block {
         Block::Heading(text) => format!("</section>\n<section>{}\n", tagged("h3", &[text])),
         Block::Note(text) => tagged("p", &[text]),
         Block::Table(columns, rows) => {
             let (columns, rows) = trimmed(columns, rows)?;
             let rows = String::from_iter(rows.iter().map(|row| format!("<tr>{}</tr>\n", tagged("td", row))));
-            format!("<div class=\"table\"><table><thead><tr>{}</tr></thead><tbody>\n{rows}</tbody></table></div>\n", tagged("th", &columns))
+            format!(
+                "<div class=\"table\"><table><thead><tr>{}</tr></thead><tbody>\n{rows}</tbody></table></div>\n",
+                tagged("th", &columns)
+            )
         }
         Block::Diagram(cells) => {
             let cells = numbered(cells).map(|(cell, range)| {
-                let (class, width, label) = (if cell.is_fixed { "fixed" } else { "named" }, cell.width, tagged("b", &[&cell.label]));
+                let (class, width, label) =
+                    (if cell.is_fixed { "fixed" } else { "named" }, cell.width, tagged("b", &[&cell.label]));
                 format!("<span class=\"{class}\" style=\"flex-grow:{width}\"><small>{range}</small>{label}</span>")
             });
             format!("<div class=\"diagram\">{}</div>\n", String::from_iter(cells))

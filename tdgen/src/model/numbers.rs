@@ -37,9 +37,7 @@ pub struct Fixup {
 impl Fixup {
     pub fn new(model: &Model, key: &Word, fixup: &Node) -> Result<Fixup> {
         key.as_name()?;
-        let partner = |table: &Node| {
-            Ok((table.need("relocation")?.int()?, table.need("offset")?.int()?))
-        };
+        let partner = |table: &Node| Ok((table.need("relocation")?.int()?, table.need("offset")?.int()?));
         let distance = fixup.word_at("distance")?.map(|ty| NumberType::new(model, &ty, &Environment::default()));
         Ok(Fixup {
             relocation: fixup.need("relocation")?.int()?,

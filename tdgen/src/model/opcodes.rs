@@ -64,10 +64,16 @@ impl Opcode {
 
     /// `text` with each `{setting}` filled in.
     pub fn spell(&self, text: &str) -> String {
-        self.environment.values.iter().filter(|(name, _)| self.operand(name).is_none()).fold(text.to_owned(), |text, (name, setting)| {
-            let spelt = setting.word().map(|word| word.text).or_else(|_| setting.int::<i64>().map(|number| number.to_string()));
-            text.replace(&format!("{{{name}}}"), &spelt.unwrap_or_default())
-        })
+        self.environment.values.iter().filter(|(name, _)| self.operand(name).is_none()).fold(
+            text.to_owned(),
+            |text, (name, setting)| {
+                let spelt = setting
+                    .word()
+                    .map(|word| word.text)
+                    .or_else(|_| setting.int::<i64>().map(|number| number.to_string()));
+                text.replace(&format!("{{{name}}}"), &spelt.unwrap_or_default())
+            },
+        )
     }
 
     pub fn operand(&self, name: &str) -> Option<(usize, &Operand)> {
@@ -171,7 +177,11 @@ fn check_settings_are_used(row: &Node, format: &Node, is_setting: impl Fn(&&Entr
         Some(Entry { key, .. }) => {
             let fields = read_fields(&format.need("bits")?.word()?)?;
             let names = fields.iter().filter_map(|field| field.value.as_name().ok());
-            Err(key.place.unknown("key or field", &key.text, names.chain(crate::keys::names("opcode").map(|key| key as &str))))
+            Err(key.place.unknown(
+                "key or field",
+                &key.text,
+                names.chain(crate::keys::names("opcode").map(|key| key as &str)),
+            ))
         }
         None => Ok(()),
     }

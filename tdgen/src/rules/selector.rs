@@ -71,25 +71,27 @@ pub struct Rules {
 
 impl Rules {
     pub fn gather(model: &Model, mistakes: &Mistakes) -> Rules {
-    let mut gatherer = Gatherer { model, mistakes, rules: Vec::new(), types: BTreeSet::new(), marks: IndexSet::new() };
-    for (number, opcode) in model.opcodes.iter().enumerate() {
-        if let Some(pattern) = &opcode.does {
-            let (action, priority) = (Action::Opcode(number), opcode.priority);
-            let source = Source { pattern, patterns: &opcode.patterns, condition: None, action, needs: 0, priority };
-            gatherer.add(&source, &opcode.environment);
+        let mut gatherer =
+            Gatherer { model, mistakes, rules: Vec::new(), types: BTreeSet::new(), marks: IndexSet::new() };
+        for (number, opcode) in model.opcodes.iter().enumerate() {
+            if let Some(pattern) = &opcode.does {
+                let (action, priority) = (Action::Opcode(number), opcode.priority);
+                let source =
+                    Source { pattern, patterns: &opcode.patterns, condition: None, action, needs: 0, priority };
+                gatherer.add(&source, &opcode.environment);
+            }
         }
-    }
-    for group in mistakes.note(model.description.section("rules")).unwrap_or_default() {
-        for rule in mistakes.note(group.value.list()).unwrap_or_default() {
-            mistakes.note(gatherer.add_written(rule));
+        for group in mistakes.note(model.description.section("rules")).unwrap_or_default() {
+            for rule in mistakes.note(group.value.list()).unwrap_or_default() {
+                mistakes.note(gatherer.add_written(rule));
+            }
         }
+        let Gatherer { mut rules, types, .. } = gatherer;
+        rules.sort_by_key(|rule| Reverse((rule.rank, rule.may_fail)));
+        drop_shadowed(&mut rules, mistakes);
+        refuse_ties(&rules, mistakes);
+        Rules { outlines: rules.iter().map(|rule| rule.outline.clone()).collect(), rules, types }
     }
-    let Gatherer { mut rules, types, .. } = gatherer;
-    rules.sort_by_key(|rule| Reverse((rule.rank, rule.may_fail)));
-    drop_shadowed(&mut rules, mistakes);
-    refuse_ties(&rules, mistakes);
-    Rules { outlines: rules.iter().map(|rule| rule.outline.clone()).collect(), rules, types }
-}
 
     /// The functions `select`, `is_native` and `is_free`.
     pub fn selector(&self, model: &Model) -> TokenStream {
@@ -279,7 +281,8 @@ fn refuse_ties(rules: &[Rule], mistakes: &Mistakes) {
     let mut first = HashMap::new();
     for (rule, place) in rules.iter().filter_map(|rule| Some((rule, rule.written?))) {
         if *first.entry((&rule.operation, &rule.tests, &rule.guards, rule.rank)).or_insert(place) != place {
-            let mistake = place.mistake("this rule ties with another, which matches the same under the same conditions");
+            let mistake =
+                place.mistake("this rule ties with another, which matches the same under the same conditions");
             mistakes.add(mistake.help("remove one, or give one another `when`"));
         }
     }

@@ -129,8 +129,7 @@ fn traits(when: &Expr) -> Result<TokenStream> {
 fn va_list(model: &Model, list: &Node) -> Result<TokenStream> {
     let ty = |table: &Node, key| Ok(Type::parse(&table.need(key)?.word()?)?.constant());
     let save = |save: &Node| {
-        let (registers, ty) =
-            (reg_list(&model.registers.list(save.need("registers")?)?), ty(save, "as")?);
+        let (registers, ty) = (reg_list(&model.registers.list(save.need("registers")?)?), ty(save, "as")?);
         Ok(quote!((#registers, #ty)))
     };
     let field = |field: &Node| {

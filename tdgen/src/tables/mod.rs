@@ -9,14 +9,14 @@ mod registers;
 pub use encoders::operand_scope;
 pub use opcodes::opcode_constant;
 
+use crate::ir::Type;
 use crate::mistake::{Mistakes, Result};
 use crate::model::Model;
 use crate::rules::{selector, sequence};
 use crate::source::{Entry, Node};
 use proc_macro2::TokenStream;
-use crate::ir::Type;
-use std::collections::BTreeSet;
 use quote::{format_ident, quote};
+use std::collections::BTreeSet;
 
 /// The sequences that every target must give, and how many operands each takes.
 const REQUIRED_SEQUENCES: &[(&str, &str)] = &[
