@@ -10,6 +10,8 @@ mod numbers;
 mod rules;
 mod tools;
 
+pub use backend_core;
+
 use backend_core::target::Target;
 use libtest_mimic::{Arguments, Trial};
 use std::path::{Path, PathBuf};
@@ -24,6 +26,8 @@ use tools::Tools;
 #[macro_export]
 macro_rules! main {
     () => {
+        use $crate::backend_core;
+
         include!(concat!(env!("OUT_DIR"), "/target.rs"));
 
         fn main() {

@@ -29,6 +29,8 @@ struct Space<'a> {
     width: u32,
     mask: u128,
     bits: u128,
+    /// The fields that hold one of a few numbers: their bits, and what those can be.
+    choices: Vec<(u128, Vec<u128>)>,
 }
 
 impl<'a> Space<'a> {
@@ -43,16 +45,32 @@ impl<'a> Space<'a> {
             return None;
         }
         let mnemonic = opcode.spell(syntax.text.split_whitespace().next().unwrap_or_default());
-        let mut space = Space { opcode, mnemonic, width: 0, mask: 0, bits: 0 };
+        let mut space = Space { opcode, mnemonic, width: 0, mask: 0, bits: 0, choices: Vec::new() };
+        let total: u32 = fields.iter().map(|field| field.width).sum();
         for (field, fixed) in fields.iter().zip(fixed_fields(model, opcode, fields)) {
-            if fixed.is_none() {
-                opcode.operand(field.value.as_name().ok()?)?;
-            }
             space.width += field.width;
+            if fixed.is_none()
+                && let OperandKind::Number(ty) = &opcode.operand(field.value.as_name().ok()?)?.1.kind
+                && let Some((min, max)) = ty.range.filter(|(min, max)| max.abs_diff(*min) < 16)
+            {
+                let placed = |bits: u64| u128::from(bits & u64::MAX >> (64 - field.width)) << (total - space.width);
+                let held = (min..=max).filter_map(|number| match ty.encoded(model, &Val::Const(number)) {
+                    Ok(Val::Const(held)) => Some(placed((held as u64).unbounded_shr(field.first))),
+                    _ => None,
+                });
+                space.choices.push((placed(u64::MAX), held.collect()));
+            }
             space.mask = space.mask << field.width | fixed.map_or(0, |_| (1 << field.width) - 1);
             space.bits = space.bits << field.width | u128::from(fixed.unwrap_or(0));
         }
         Some(space)
+    }
+
+    /// Whether its fields can take the values that `other` fixes them to.
+    fn can_meet(&self, other: &Space) -> bool {
+        self.choices
+            .iter()
+            .all(|(mask, values)| values.iter().any(|value| (value ^ other.bits) & mask & other.mask == 0))
     }
 
     /// One may be a special case of the other, as `mov` is of `or`.
@@ -63,6 +81,8 @@ impl<'a> Space<'a> {
             && (self.bits ^ other.bits) & common == 0
             && !is_special_case
             && self.mnemonic != other.mnemonic
+            && self.can_meet(other)
+            && other.can_meet(self)
     }
 }
 

@@ -23,21 +23,19 @@ pub fn write_crate(folder: &Path, checkout: &Path) -> Result<String, String> {
     let found = checkout.canonicalize().ok().filter(|checkout| checkout.join("backend-core").is_dir());
     let checkout = found
         .ok_or_else(|| format!("error: {} is not a checkout of tdc; name one after the folder", checkout.display()))?;
+    let path_of = |member: &str| toml::Value::from(checkout.join(member).to_string_lossy().into_owned());
     for (path, text) in template![
         "Cargo.toml",
         ".gitignore",
         "build.rs",
-        "src/lib.rs",
         "src/main.rs",
         "tests/checks.rs",
         "description/target.toml",
         "description/calls.toml"
     ] {
         let line = |line: &str| match line.strip_suffix(" = PATH") {
-            Some(own) => format!(
-                "{own} = {{ path = {} }}\n",
-                toml::Value::from(checkout.join(own).to_string_lossy().into_owned())
-            ),
+            Some("tdc") => format!("tdc = {{ path = {}, default-features = false }}\n", path_of("tdc")),
+            Some(own) => format!("{own} = {{ path = {} }}\n", path_of(own)),
             None => line.replace("NAME", name) + "\n",
         };
         crate::write_file(&folder.join(path), &String::from_iter(text.lines().map(line)))?;

@@ -26,6 +26,7 @@ const SUITE_STEPS: &[&str] = &[
     "programs --target riscv64 --ir O2 --max-regs 8 --linker gnu",
     "csmith --target riscv64 --count 25",
     "programs --target arm32 --ir O2 --asm",
+    "tutorial",
 ];
 
 pub fn run() -> Result<()> {

@@ -85,7 +85,8 @@ impl Tree {
         let (head, args) = match &pattern.shape {
             Shape::Constant(_) => (Head::Constant, &[][..]),
             Shape::Op(op, args) => (Head::Op(op), &args[args.len() - op.operands.len()..]),
-            Shape::Target(name, args) | Shape::Intrinsic(name, args) => (Head::Target(name.clone()), &args[..]),
+            Shape::Target(name, args) => (Head::Target(name.clone()), &args[..]),
+            Shape::Intrinsic(name, args) => (Head::Intrinsic(name.clone()), &args[..]),
             _ => (Head::Any, &[][..]),
         };
         let number = match &pattern.shape {

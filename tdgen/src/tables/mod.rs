@@ -12,7 +12,7 @@ pub use opcodes::opcode_constant;
 use crate::ir::Type;
 use crate::mistake::{Mistakes, Result};
 use crate::model::Model;
-use crate::rules::{selector, sequence};
+use crate::rules::{selector::Rules, sequence};
 use crate::source::{Entry, Node};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
