@@ -42,13 +42,13 @@ struct Machine {
     name: &'static str,
     /// What llc and llvm-mc need to make the same kind of object.
     features: &'static str,
-    /// Takes away what has a slower way.
-    fewer_features: &'static str,
+    /// Leads to other rules than the default does.
+    other_features: &'static str,
 }
 
 const MACHINES: &[Machine] = &[
-    Machine { name: "aarch64", features: "-mattr=+neon", fewer_features: "-mattr=-neon" },
-    Machine { name: "riscv64", features: "-mattr=+m,+a,+f,+d,+c", fewer_features: "-mattr=-c" },
+    Machine { name: "aarch64", features: "-mattr=+neon", other_features: "-mattr=-neon" },
+    Machine { name: "riscv64", features: "-mattr=+m,+a,+f,+d,+c", other_features: "-mattr=-c,+zba,+zbb" },
 ];
 
 fn main() {
@@ -127,7 +127,7 @@ fn check(machine: &Machine, ty: Ty) -> Result<(), Failed> {
     )
     .map_err(show_case)?;
     let expected = results()?;
-    for flags in [&["-O0"][..], &["-O2"], &["-O2", "--max-regs", "5"], &["-O2", machine.fewer_features]] {
+    for flags in [&["-O0"][..], &["-O2"], &["-O2", "--max-regs", "5"], &["-O2", machine.other_features]] {
         let compile = |output| {
             run(env!("CARGO_BIN_EXE_tdc"), &[flags, &["--verify", "cases.bc", "-o", output]]).map_err(show_case)
         };

@@ -1,4 +1,5 @@
 // Inline and module-level assembly.
+// targets: aarch64
 #include <stdint.h>
 #include <string.h>
 

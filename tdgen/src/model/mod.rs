@@ -8,7 +8,7 @@ mod registers;
 pub use numbers::{Fixup, NumberType};
 pub use opcodes::{Body, Field, Opcode};
 pub use operands::{Operand, OperandKind, RegisterOperand, Role};
-pub use registers::Registers;
+pub use registers::{Registers, expand};
 
 use crate::expression::{Definitions, Environment, Expr, signature};
 use crate::ir::Type;

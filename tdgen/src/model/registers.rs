@@ -45,7 +45,7 @@ pub struct Class {
 }
 
 /// Writes `x0..x3 sp` out as `x0 x1 x2 x3 sp`.
-fn expand(list: &Node) -> Result<Vec<Word>> {
+pub fn expand(list: &Node) -> Result<Vec<Word>> {
     let mut names = Vec::new();
     for word in list.words()? {
         let Some((first, last)) = word.text.split_once("..") else {

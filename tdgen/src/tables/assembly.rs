@@ -2,9 +2,9 @@
 
 use super::registers::view_constant;
 use crate::mistake::Result;
-use crate::model::Model;
+use crate::model::{Model, expand};
 use crate::rules::class_id;
-use crate::source::Entry;
+use crate::source::{Data, Entry, Node};
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -17,7 +17,7 @@ pub fn syntax(model: &Model) -> Result<TokenStream> {
         table.section(key)?.iter().map(row).collect::<Result<TokenStream>>()
     };
     let aliases = rows("aliases", &alias)?;
-    let synonyms = rows("synonyms", &|entry| entry.value.word().map(|word| word.text).map(|word| quote!(#word)))?;
+    let synonyms = table.section("synonyms")?.into_iter().map(synonyms).collect::<Result<TokenStream>>()?;
     let constraints = rows("constraints", &|entry| match &entry.value.words()?[..] {
         [word] if word.text == "memory" => Ok(quote!(Constraint::Memory)),
         [word] if word.text == "constant" => Ok(quote!(Constraint::Constant)),
@@ -41,6 +41,16 @@ pub fn syntax(model: &Model) -> Result<TokenStream> {
         modifiers: &[#modifiers],
         memory: (#before, #after),
     }))
+}
+
+/// Both sides may be lists, with ranges.
+fn synonyms(Entry { key, value }: &Entry) -> Result<TokenStream> {
+    let (others, names) = (expand(&Node { data: Data::Text(key.text.clone()), place: key.place })?, expand(value)?);
+    if others.len() != names.len() {
+        return Err(value.place.mistake(format_args!("{} names for {} synonyms", names.len(), others.len())));
+    }
+    let (others, names) = (others.iter().map(|word| &word.text), names.iter().map(|word| &word.text));
+    Ok(quote!(#((#others, #names),)*))
 }
 
 /// One form, or a list of them, that uses only the operands of its key.

@@ -96,7 +96,9 @@ impl Writer<'_> {
         let alternative = self.alternative(number).map_or(quote!(Opcode::NONE), |other| quote!(#other));
         let (extends_above, shorten) = (optional(self.extends_above(opcode)?), optional(self.shorten(number)?));
         let (merges, steps) = (optional(self.merges(opcode)?), self.steps(number));
-        let accepts = opcode.requires.as_ref().map(|requires| operand_scope(self.model, opcode).condition(requires));
+        let when = opcode.shortens.as_ref().and_then(|(_, when)| when.as_ref());
+        let accepts =
+            opcode.requires.as_ref().or(when).map(|requires| operand_scope(self.model, opcode).condition(requires));
         let accepts = accepts.transpose()?.map(|holds| holds.rust());
         let accepts =
             optional(accepts.map(|holds| self.share("accepts", quote!((operands: &[Operand]) -> bool { #holds }))));
