@@ -6,6 +6,7 @@
 mod conventions;
 mod encodings;
 mod golden;
+mod intrinsics;
 mod numbers;
 mod rules;
 mod tools;
@@ -75,6 +76,7 @@ impl Subject {
         let checks = [
             ("rules", Subject::rules as fn(&Subject) -> _),
             ("operations", Subject::operations),
+            ("intrinsics", Subject::intrinsics),
             ("encodings", Subject::encodings),
             ("conventions", Subject::conventions),
             ("manual", Subject::manual),
@@ -104,6 +106,11 @@ impl Subject {
     /// So does each operation on each type, however it is legalized.
     pub fn operations(&self) -> Result<(), String> {
         self.check(rules::check_operations)
+    }
+
+    /// Each rule for an intrinsic fires, and agrees with the front end's own code.
+    pub fn intrinsics(&self) -> Result<(), String> {
+        self.check(intrinsics::check)
     }
 
     /// Code calls the C compiler's, and is called by it.

@@ -114,3 +114,8 @@ fn mask_of_groups(random: &mut Rng, lanes: u32, source_lanes: u32) -> Vec<u32> {
     };
     (0..lanes).map(lane).collect()
 }
+
+/// Little-endian bytes as a number.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().rev().fold("0x".to_owned(), |text, byte| text + &format!("{byte:02x}"))
+}

@@ -3,7 +3,7 @@
 //! The function takes the address of a frame. One block loads the inputs, the next computes the tree, and the last
 //! stores the result. Values cross between them as parameters, so that no rule reaches beyond the tree.
 
-use crate::numbers;
+use crate::numbers::{self, hex};
 use crate::tools::FRAME_BYTES;
 use backend_core::ids::Span;
 use backend_core::ir::{
@@ -132,10 +132,6 @@ impl Case {
         };
         Vec::from_iter(self.inputs.iter().zip(frame.chunks(SLOT)).map(show)).join(", ")
     }
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().rev().fold("0x".to_owned(), |text, byte| text + &format!("{byte:02x}"))
 }
 
 /// An integer is cut from a wider one, so that the rest of its register holds junk.

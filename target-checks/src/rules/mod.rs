@@ -8,11 +8,14 @@ mod compile;
 mod context;
 mod simulate;
 
+pub use case::core_type;
+
+use crate::numbers::hex;
 use crate::tools::Outcome;
 use crate::{Bench, Findings};
 use backend_core::ir::{Effect, Op, Type, print_function};
 use backend_core::machine;
-use case::{Case, Run, SLOT, core_op, core_type, hex};
+use case::{Case, Run, SLOT, core_op};
 use compile::{Mode, Probe};
 use context::Callers;
 use fastrand::Rng;
