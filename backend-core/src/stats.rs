@@ -30,6 +30,8 @@ counters! {
     BitTest "bit_test" "Nearby cases of a switch with few destinations became tests of a mask.",
     WeightedSwitch "weighted_switch" "The likely cases of a switch are tested first.",
     DivideByConstant "divide_by_constant" "A division by a constant became a multiplication or a shift.",
+    NarrowLanes "narrow_lanes" "A product, distance or average of extended vectors is computed in narrower lanes.",
+    Interleave "interleave" "An access and the shuffles that part or merge its fields became one instruction.",
     SplitBranch "split_branch" "A branch on `and` or `or` became two branches.",
     TailCall "tail_call" "A call just before a return became a jump.",
 

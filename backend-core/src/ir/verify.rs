@@ -215,7 +215,8 @@ impl Verifier<'_> {
                 mask.is_some_and(|mask| mask.iter().all(|&lane| lane < lanes || lane == Function::ANY_LANE))
             }
             Op::LifetimeStart | Op::LifetimeEnd => function[inst.args[0]].op == Op::Local,
-            Op::TlsAddress | Op::Intrinsic => function[inst.args[0]].op == Op::Symbol,
+            Op::TlsAddress => function[inst.args[0]].op == Op::Symbol,
+            Op::Intrinsic => matches!(function[inst.args[0]].op, Op::Symbol | Op::Runtime),
             Op::Jump => edges == 1,
             Op::Br | Op::Invoke => edges == 2,
             Op::AsmGoto => edges > 0,

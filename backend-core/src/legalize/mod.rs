@@ -50,6 +50,7 @@ pub struct Buffers {
     graph: Graph,
     forms: IdVec<Value, Form>,
     probes: types::Probes,
+    fields: vectors::Fields,
     /// For a block whose address is taken, its label, and whether an `indirect_br` has been given that.
     claimed: IdVec<Block, (u32, bool)>,
 }
@@ -102,6 +103,7 @@ impl Legalizer<'_, '_> {
 
     fn rewrite_block(&mut self, block: Block) -> Result<()> {
         self.edges = self.ir.blocks[block].edges;
+        self.buffers.fields.clear();
         self.rest = self.ir.begin_block(block);
         if block == Block::ENTRY {
             self.lower_parameters()?;

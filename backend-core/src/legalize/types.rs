@@ -295,7 +295,7 @@ impl<'a, 'm> Legalizer<'a, 'm> {
     }
 
     pub(super) fn shift(&mut self, op: Op, value: Value, count: u32) -> Value {
-        self.with_number(op, value, count.into())
+        if count == 0 { self.resolve(value) } else { self.with_number(op, value, count.into()) }
     }
 
     /// `op` of `value` and a constant.

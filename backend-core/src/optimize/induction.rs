@@ -16,6 +16,9 @@ use smallvec::SmallVec;
 /// Each pointer takes a register.
 const MOST_POINTERS: usize = 2;
 
+/// A loop over vectors has registers to spare, and its accesses can seldom scale the index.
+const MOST_VECTOR_POINTERS: usize = 8;
+
 /// A parameter of a loop's header that grows by `step` on the loop's one back edge.
 #[derive(Clone, Copy)]
 struct Counting {
@@ -44,6 +47,7 @@ pub struct Induction {
     uses: IdVec<Value, u32>,
     /// The loop holds a call, another loop, or an exit that is not its latch's.
     may_leave_early: IdVec<Loop, bool>,
+    most_pointers: IdVec<Loop, usize>,
     /// Adds that feed an access, with their innermost loop.
     sums: Vec<(Loop, Value)>,
     /// What to put before a block's terminator, and after its parameters.
@@ -62,7 +66,7 @@ impl Induction {
             for position in 0..ir.params(flow.loops.loops[own].header).len().min(8) {
                 if let Some(counting) = counting(cx, ir, flow, own, position) {
                     let addresses = in_loop.iter().filter_map(|&(_, sum)| address(ir, flow, own, &counting, sum));
-                    let addresses: SmallVec<[Address; 4]> = addresses.take(MOST_POINTERS + 1).collect();
+                    let addresses: SmallVec<[Address; 4]> = addresses.take(self.most_pointers[own] + 1).collect();
                     self.step_pointers(cx, ir, flow, own, &counting, &addresses);
                 }
             }
@@ -74,6 +78,7 @@ impl Induction {
     fn survey(&mut self, ir: &Function, flow: &Analyses) {
         self.uses.reset(ir.insts.len(), 0);
         self.sums.clear();
+        self.most_pointers.reset(flow.loops.loops.len(), MOST_POINTERS);
         self.may_leave_early.reset(flow.loops.loops.len(), false);
         for parent in flow.loops.loops.iter().map(|own| own.parent).filter(|parent| parent.is_some()) {
             self.may_leave_early[parent] = true;
@@ -84,12 +89,15 @@ impl Induction {
                 let mut targets = ir.edges_of(block).iter().map(|edge| edge.to);
                 let is_latch = targets.clone().any(|to| to == flow.loops.loops[own].header);
                 self.may_leave_early[own] |= (!is_latch && targets.any(|to| !flow.loops.contains(own, to)))
-                    || ir.body(block).iter().any(|&value| ir[value].op.has_call());
+                    || ir.body(block).iter().any(|&value| ir[value].op.has_call() && ir[value].op != Op::Intrinsic);
             }
             for &value in ir.body(block) {
                 let inst = &ir[value];
                 ir.for_each_operand(inst, |operand| self.uses[operand] += 1);
                 if matches!(inst.op, Op::Load | Op::Store) && flow.loops.of(block).is_some() {
+                    if inst.ty.is_vector() || ir.ty(inst.args[0]).is_vector() {
+                        self.most_pointers[own] = MOST_VECTOR_POINTERS;
+                    }
                     let mut sum = inst.args[inst.op.arity() - 1];
                     if ir[sum].op == Op::Add && ir[ir[sum].args[1]].op == Op::Const {
                         sum = ir[sum].args[0];
@@ -142,7 +150,7 @@ impl Induction {
             test.is_none() || own.scale % 2 != 0 || (runs_to_bound && own.scale.unsigned_abs() <= 1 << 12)
         };
         let leader = addresses.iter().find(is_faithful).filter(|_| is_only_for_addresses);
-        if addresses.len() > MOST_POINTERS || leader.is_none() || !cx.apply(Counter::StepPointer) {
+        if addresses.len() > self.most_pointers[own] || leader.is_none() || !cx.apply(Counter::StepPointer) {
             return;
         }
         let drops_index = test.is_none_or(|test| uses(test) == 1);

@@ -1,7 +1,7 @@
 //! Calls of the target's intrinsics, which its rules match by name.
 
 use super::Selector;
-use crate::ir::{self, Value, without_type_suffixes};
+use crate::ir::{self, Op, Value, without_type_suffixes};
 use crate::machine::{Operand, VReg};
 use crate::{Error, Result};
 use smallvec::SmallVec;
@@ -10,15 +10,18 @@ impl Selector<'_> {
     /// A rule's root is the first result, or the call itself if it has none.
     pub(super) fn intrinsic(&mut self, value: Value) -> Result<()> {
         let ir = self.view.ir;
-        let (call, name) = (ir.calls[ir[value].call()], self.view.module.display_name(ir[ir[value].args[0]].symbol()));
+        let (call, callee) = (ir.calls[ir[value].call()], &ir[ir[value].args[0]]);
+        let name = match callee.op {
+            Op::Runtime => ir.runtime[callee.imm as usize].into(),
+            _ => self.view.module.display_name(callee.symbol()),
+        };
         let arguments: SmallVec<[Value; 8]> = ir.arguments[call.arguments].iter().map(|own| own.value).collect();
         let root = ir.arguments[call.results].first().map_or(value, |first| first.value);
         let result = if root == value { VReg::NONE } else { self.register(root).vreg() };
-        let (known, stem) = (self.target.selection.intrinsics, without_type_suffixes(&name));
-        match known.binary_search_by_key(&stem, |&(name, _)| name) {
-            Ok(index) if known[index].1(self, root, &arguments, result) => Ok(()),
-            Ok(_) => Err(Error::unsupported(format_args!("the intrinsic `{name}` with these operands and features"))),
-            Err(_) => Err(Error::unsupported(format_args!("the intrinsic `{name}`"))),
+        match self.target.selection.intrinsic(without_type_suffixes(&name)) {
+            Some(rules) if (rules.select)(self, root, &arguments, result) => Ok(()),
+            Some(_) => Err(Error::unsupported(format_args!("the intrinsic `{name}` with these operands and features"))),
+            None => Err(Error::unsupported(format_args!("the intrinsic `{name}`"))),
         }
     }
 

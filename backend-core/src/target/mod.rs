@@ -47,8 +47,14 @@ pub struct Target {
     pub assembly: AssemblySyntax,
 }
 
-/// As `select`, for the first result of an intrinsic and its arguments.
-pub type IntrinsicRules = fn(&mut Selector, Value, &[Value], VReg) -> bool;
+#[derive(Clone, Copy)]
+pub struct IntrinsicRules {
+    pub name: &'static str,
+    /// The features that all of them need.
+    pub needs: u64,
+    /// As the target's `select`, for the first result and the arguments.
+    pub select: fn(&mut Selector, Value, &[Value], VReg) -> bool,
+}
 
 /// The decision trees that the target's rules were compiled to.
 #[derive(Clone, Copy)]
@@ -60,12 +66,16 @@ pub struct Selection {
     /// Whether the value may simply stay in its operand's register.
     pub is_free: fn(&View, Value) -> bool,
     /// In the order of their names, which have no type suffixes.
-    pub intrinsics: &'static [(&'static str, IntrinsicRules)],
+    pub intrinsics: &'static [IntrinsicRules],
     /// None for a type that no class holds.
     pub class_of: fn(Type) -> ClassId,
 }
 
 impl Selection {
+    pub fn intrinsic(&self, name: &str) -> Option<&'static IntrinsicRules> {
+        self.intrinsics.binary_search_by_key(&name, |rules| rules.name).ok().map(|index| &self.intrinsics[index])
+    }
+
     /// For a target that starts from machine IR.
     pub const NONE: Selection = Selection {
         select: |_, _, _| false,

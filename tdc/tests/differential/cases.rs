@@ -160,6 +160,16 @@ impl Cases<'_> {
                     self.add(ty, format!("{x}; {y}; %p = {op} {wide} %x, %y; %s = lshr {wide} %p, {count}; %r = trunc {wide} %s to $T"));
                 }
             }
+            let (widest, one) = (ty.with(int(4 * ty.bits)), wide.splat(1));
+            self.add(widest, format!("%x = {extend} $T %a to $R; %y = {extend} $T %b to $R; %r = mul $R %x, %y"));
+            for factor in [-1i64 << (ty.bits - 1), (1 << ty.bits) - 1, 1 << ty.bits] {
+                self.add(wide, format!("{x}; %r = mul $R %x, {}", wide.splat(factor)));
+            }
+            for sum in ["add $W %x, %y", "add $W %u, %y", &format!("add $W %v, {one}")] {
+                let terms = format!("%u = add $W %x, {one}; %v = add $W %x, %y; %s = {sum}");
+                let body = format!("{x}; {y}; {terms}; %h = lshr $W %s, {one}; %r = trunc $W %h to $T");
+                self.add(ty, body.replace("$W", &wide.to_string()));
+            }
             self.add(
                 wide,
                 format!("{x}; {y}; %d = sub $R %x, %y; %r = call $R @llvm.abs.{}($R %d, i1 false)", wide.suffix()),
@@ -313,6 +323,10 @@ impl Cases<'_> {
             (n.div_ceil(2), &|i| i + n / 2),
         ];
         let mut masks: Vec<Vec<u32>> = regular.iter().map(|(length, lane)| (0..*length).map(lane).collect()).collect();
+        for count in (2..=4).filter(|&count| n.is_multiple_of(count)) {
+            masks.push((0..n / count).map(|i| count * i + some % count).collect());
+            masks.push((0..count * n / 2).map(|i| i / count + i % count * (n / 2)).collect());
+        }
         for (length, limit) in [(n, n), (n, 2 * n), (1 + self.random.below(2 * n), 2 * n)] {
             masks.push((0..length).map(|_| self.random.below(limit)).collect());
         }

@@ -52,6 +52,8 @@ pub struct Emitter<'a> {
     pub types: BTreeSet<Type>,
     pub calls: Vec<OperationCall>,
     pub opcodes: Vec<usize>,
+    /// The features that it needs.
+    pub features: u64,
     /// How many results the root has, if it is an intrinsic.
     results: usize,
     names: usize,
@@ -86,6 +88,7 @@ impl<'a> Emitter<'a> {
             actions: quote!(),
             may_fail: false,
             types,
+            features: 0,
             results: 0,
             names: 0,
         }
@@ -146,6 +149,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn need_features(&mut self, mask: u64, place: Place) -> Result<()> {
+        self.features |= mask;
         let features = if self.stage == Stage::Selection { quote!(cx.features) } else { quote!(out.features) };
         self.guard(if mask == 0 { Val::Truth(true) } else { Val::Bool(quote!(#features & #mask == #mask)) }, place)
     }

@@ -22,6 +22,7 @@ struct Rule {
     operation: Option<String>,
     /// How many arguments an intrinsic has.
     arguments: Option<usize>,
+    features: u64,
     tests: Vec<Test>,
     code: TokenStream,
     /// Code that returns true where the rule applies, if it covers just one instruction.
@@ -216,6 +217,7 @@ impl Gatherer<'_> {
             probe: (!is_nested && operation.is_none()).then(|| emitter.tests_then(quote!(return true;))),
             operation,
             arguments,
+            features: emitter.features,
             tests,
             code: emitter.code(quote!({ #[cfg(test)] fire(#mark); #returned })),
             may_fail: emitter.may_fail,
@@ -361,7 +363,9 @@ fn intrinsics(rules: &[Rule]) -> TokenStream {
             let (paths, body) = ((0..count).map(|index| Path::default().child(index)), tree(branches));
             quote!(if let &[#(#paths),*] = arguments { #body })
         });
-        quote!((#name, |cx, v, arguments, result| { #(#trees)* false }))
+        let own = rules.iter().filter(|rule| rule.operation.as_deref() == Some(name));
+        let needs = own.fold(u64::MAX, |shared, rule| shared & rule.features);
+        quote!(IntrinsicRules { name: #name, needs: #needs, select: |cx, v, arguments, result| { #(#trees)* false } })
     });
-    quote!(static INTRINSICS: &[(&str, IntrinsicRules)] = &[#(#rows),*];)
+    quote!(static INTRINSICS: &[IntrinsicRules] = &[#(#rows),*];)
 }

@@ -8,15 +8,20 @@
 //! that holds a vector type owes it only `load`, `store`, `wide_const`, and `extract_lane` and `insert_lane` at a
 //! constant index. Each operation costs time in proportion to its lanes, and one on a single lane their logarithm.
 
+mod interleaving;
 mod lanewise;
 mod masks;
 mod memory;
+mod narrowing;
 mod pieces;
 mod reductions;
 mod shuffles;
 
+pub use interleaving::Fields;
+
 use super::Legalizer;
-use crate::ir::{Build, Inst, Op, Value};
+use super::types::Form;
+use crate::ir::{Block, Build, Inst, Op, Type, Value};
 
 impl Legalizer<'_, '_> {
     pub(super) fn touches_vectors(&self, inst: &Inst) -> bool {
@@ -24,6 +29,28 @@ impl Legalizer<'_, '_> {
     }
 
     pub(super) fn lower_vector(&mut self, inst: &Inst) -> Value {
+        if !self.cx.optimize {
+            return self.take_vector_step(inst);
+        }
+        let better = match inst.op {
+            Op::Shuffle => self.known_field(inst),
+            Op::Store => self.store_fields(inst).map(|()| inst.args[0]),
+            _ => self.narrowed(inst),
+        };
+        better.unwrap_or_else(|| {
+            let known = self.ir.insts.len();
+            let result = self.take_vector_step(inst);
+            // What only stands for its pieces may as well show how it was computed, for `narrowed` to see.
+            let is_seen = matches!(inst.op, Op::Zext | Op::Sext | Op::Add | Op::Sub | Op::Lshr | Op::Ashr);
+            if is_seen && result.index() >= known && matches!(self.form(result), Form::Widened(_)) {
+                self.ir[result] = Inst { block: Block::NONE, ..*inst };
+            }
+            self.note_fields(inst, result);
+            result
+        })
+    }
+
+    fn take_vector_step(&mut self, inst: &Inst) -> Value {
         let (ty, [a, b, c]) = (inst.ty, inst.args);
         match inst.op {
             Op::Load => self.load_vector(ty, inst.access(), a),
@@ -57,7 +84,7 @@ impl Legalizer<'_, '_> {
     fn known_lane(&self, vector: Value, index: Value) -> Option<u32> {
         let (ty, index_type) = (self.ir.ty(vector), self.ir.ty(index));
         let lane = index_type.zero_extend(self.as_number(index)?).min((ty.lanes() - 1).into()) as u32;
-        (!self.is_held(ty) || index_type != crate::ir::Type::I32).then_some(lane)
+        (!self.is_held(ty) || index_type != Type::I32).then_some(lane)
     }
 
     /// Builds `inst` if a rule covers it as it is.

@@ -91,11 +91,23 @@ impl Legalizer<'_, '_> {
         }
         picks.resize(each as usize, None);
         if sources.len() > 2 {
-            return self.gather_from_many(ty, &picks, &sources);
+            let is_few = each <= 4 && sources.len() == 3;
+            return if is_few { self.move_lanes(first, &picks) } else { self.gather_from_many(ty, &picks, &sources) };
         }
         let number =
             |pick: &Option<(Value, u32)>| pick.map_or(ANY, |(own, lane)| lane + u32::from(own != first) * each);
         self.permute(first, sources.get(1).copied(), &picks.iter().map(number).collect::<Mask>())
+    }
+
+    /// `base`, with each lane that `picks` wants from elsewhere put in.
+    fn move_lanes(&mut self, base: Value, picks: &Picks) -> Value {
+        picks.iter().zip(0..).fold(base, |result, (&pick, at)| match pick.filter(|&pick| pick != (base, at)) {
+            Some((source, lane)) => {
+                let moved = self.lane_of(source, lane);
+                self.with_lane(result, at, moved)
+            }
+            None => result,
+        })
     }
 
     /// Gathers from each half of the sources and merges the two. Of the ways to arrange the lanes in between, it takes
@@ -145,11 +157,8 @@ impl Legalizer<'_, '_> {
         let (a, b, mask) = orders[usize::from(misplaced(&swapped) < misplaced(mask))];
         let by_table = (misplaced(mask) > 2).then(|| self.look_up(a, other.map(|_| b), mask));
         by_table.flatten().unwrap_or_else(|| {
-            let moves = mask.iter().zip(0..).filter(|&(&lane, at)| lane != at && lane != ANY);
-            moves.fold(a, |result, (&lane, at)| {
-                let moved = self.lane_of(if lane < lanes { a } else { b }, lane % lanes);
-                self.with_lane(result, at, moved)
-            })
+            let pick = |&lane: &u32| (lane != ANY).then(|| (if lane < lanes { a } else { b }, lane % lanes));
+            self.move_lanes(a, &mask.iter().map(pick).collect())
         })
     }
 
