@@ -45,10 +45,16 @@ impl<'a> Case<'a> {
             arguments.push(match arg.head {
                 Head::Constant if ty.is_int() => {
                     let number = arg.number.unwrap_or_else(|| ty.sign_extend(numbers::scalar(random, ty, &[]) as i64));
-                    if ty.is_vector() { format!("{text} splat ({} {number})", ty.lane()) } else { format!("{text} {number}") }
+                    if ty.is_vector() {
+                        format!("{text} splat ({} {number})", ty.lane())
+                    } else {
+                        format!("{text} {number}")
+                    }
                 }
                 Head::Any => {
-                    body += &format!("%p{index} = getelementptr i8, ptr %frame, i32 {offset} %a{index} = load {text}, ptr %p{index} ");
+                    body += &format!(
+                        "%p{index} = getelementptr i8, ptr %frame, i32 {offset} %a{index} = load {text}, ptr %p{index} "
+                    );
                     format!("{text} %a{index}")
                 }
                 _ => return None,
@@ -56,7 +62,8 @@ impl<'a> Case<'a> {
             types.push(ty);
         }
         body += &format!("%r = call {result} @{name}({}) store {result} %r, ptr %frame ret void", arguments.join(", "));
-        let declaration = format!("declare {result} @{name}({})", Vec::from_iter(types.iter().copied().map(spelt)).join(", "));
+        let declaration =
+            format!("declare {result} @{name}({})", Vec::from_iter(types.iter().copied().map(spelt)).join(", "));
         Some(Case { rule, types, body, declaration })
     }
 
@@ -75,18 +82,27 @@ impl<'a> Case<'a> {
 /// A function for each of `cases`, with every feature on.
 fn module(bench: &Bench, side: &str, cases: &[&Case]) -> String {
     let features = Vec::from_iter(bench.target.features.iter().map(|name| format!("+{name}"))).join(",");
-    let define = |(index, case): (usize, &&Case)| format!("define void @{side}{index}(ptr %frame) #0 {{ {} }}\n", case.body);
-    String::from_iter(cases.iter().enumerate().map(define)) + &format!("attributes #0 = {{ \"target-features\"=\"{features}\" }}\n")
+    let define =
+        |(index, case): (usize, &&Case)| format!("define void @{side}{index}(ptr %frame) #0 {{ {} }}\n", case.body);
+    String::from_iter(cases.iter().enumerate().map(define))
+        + &format!("attributes #0 = {{ \"target-features\"=\"{features}\" }}\n")
 }
 
 /// Has the front end compile `cases` to `theirs.o`, less those that it refuses: a rule may cover types that it lacks.
 fn keep_accepted(bench: &Bench, cases: &mut Vec<&Case>) -> Result<(), String> {
     let compile = |cases: &[&Case]| {
         bench.tools.write("theirs.ll", module(bench, "theirs", cases))?;
-        bench.tools.run(&bench.tools.front_end, &["-w", "-O1", "-fno-crash-diagnostics", "-c", "theirs.ll", "-o", "theirs.o"])
+        bench
+            .tools
+            .run(&bench.tools.front_end, &["-w", "-O1", "-fno-crash-diagnostics", "-c", "theirs.ll", "-o", "theirs.o"])
     };
     while let Err(complaints) = compile(cases) {
-        let number_after = |marker| complaints.split(marker).skip(1).find_map(|rest| rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse::<usize>().ok());
+        let number_after = |marker| {
+            complaints
+                .split(marker)
+                .skip(1)
+                .find_map(|rest| rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse::<usize>().ok())
+        };
         let named = number_after("theirs.ll:").and_then(|line| line.checked_sub(1)).or_else(|| number_after("theirs"));
         let refused = named.filter(|&index| index < cases.len()).ok_or(complaints.clone())?;
         eprintln!("the front end refuses `{}`", cases.remove(refused).rule.tree);
@@ -97,8 +113,10 @@ fn keep_accepted(bench: &Bench, cases: &mut Vec<&Case>) -> Result<(), String> {
 pub fn check(bench: &Bench) -> Findings {
     let (mut random, mut alternatives) = (bench.random(), BTreeMap::<_, Vec<_>>::new());
     for rule in bench.rules {
-        let is_pure = rule.opcodes.iter().all(|&opcode| bench.target.opcode(Opcode::of_target(opcode as u16)).is_pure());
-        let is_plain = rule.tree.ty.is_some() && rule.tree.args.iter().all(|arg| matches!(arg.head, Head::Any | Head::Constant));
+        let is_pure =
+            rule.opcodes.iter().all(|&opcode| bench.target.opcode(Opcode::of_target(opcode as u16)).is_pure());
+        let is_plain =
+            rule.tree.ty.is_some() && rule.tree.args.iter().all(|arg| matches!(arg.head, Head::Any | Head::Constant));
         if let (Head::Intrinsic(name), true) = (&rule.tree.head, is_pure && is_plain) {
             alternatives.entry((rule.place, rule.alternative)).or_default().push((rule, name));
         }
@@ -133,15 +151,19 @@ pub fn check(bench: &Bench) -> Findings {
 
     let names = Vec::from_iter((0..cases.len()).flat_map(|index| [format!("ours{index}"), format!("theirs{index}")]));
     let frames = Vec::from_iter((0..cases.len() * RUNS).map(|run| (run / RUNS, cases[run / RUNS].frame(&mut random))));
-    let runs = Vec::from_iter(frames.iter().flat_map(|(index, frame)| [0, 1].map(|side| (2 * index + side, &frame[..]))));
+    let runs =
+        Vec::from_iter(frames.iter().flat_map(|(index, frame)| [0, 1].map(|side| (2 * index + side, &frame[..]))));
     let outcomes = tools.run_cases(&["ours.o".into(), "theirs.o".into()], &names, &runs)?;
     for ((index, frame), [ours, theirs]) in frames.iter().zip(outcomes.as_chunks().0) {
         if (ours.signal, &ours.frame) != (theirs.signal, &theirs.frame) {
             let Case { rule, types, .. } = cases[*index];
             let inputs = Vec::from_iter(frame.chunks(SLOT).take(types.len()).map(numbers::hex)).join(", ");
-            let [ours, theirs] = [ours, theirs].map(|own| format!("{} (signal {})", numbers::hex(&own.frame[..SLOT]), own.signal));
+            let [ours, theirs] =
+                [ours, theirs].map(|own| format!("{} (signal {})", numbers::hex(&own.frame[..SLOT]), own.signal));
             let mistake = rule.place.mistake(format_args!("the code for `{}` differs from the front end's", rule.tree));
-            mistakes.push(mistake.help(format_args!("on the inputs ({inputs})\n  described: {ours}\n  front end: {theirs}")));
+            mistakes.push(
+                mistake.help(format_args!("on the inputs ({inputs})\n  described: {ours}\n  front end: {theirs}")),
+            );
         }
     }
     Ok(mistakes)

@@ -37,8 +37,7 @@ impl Sinker {
             let real = (index + 1..body.end - 1).filter(|&later| function.insts[later].opcode != Opcode::DEBUG_VALUE);
             for later in real.take(FURTHEST) {
                 let operands = function.operands_of(function.insts[later]);
-                let names =
-                    |vreg: VReg, one: &Operand| one.vreg() == vreg && one.is_register();
+                let names = |vreg: VReg, one: &Operand| one.vreg() == vreg && one.is_register();
                 let calls = cx.target.opcode(function.insts[later].opcode).flags.contains(OpcodeFlags::CALLS);
                 if calls || operands.iter().any(|one| names(next, one)) {
                     break;

@@ -180,7 +180,8 @@ impl Values {
         }
         self.scan(cx, function);
         self.has_debug_values = true;
-        self.debug_values.extend(aside.into_iter().map(|(block, offset, inst)| (self.extents[block].start + 1 + offset, inst)));
+        self.debug_values
+            .extend(aside.into_iter().map(|(block, offset, inst)| (self.extents[block].start + 1 + offset, inst)));
     }
 
     #[inline]

@@ -138,7 +138,8 @@ impl<'a> Builder<'a> {
         let (name, directory) =
             (node.node(Field::File).text(Field::Name), node.node(Field::File).text(Field::Directory));
         let lines = LineProgram::new(encoding, LineEncoding::default(), path(directory), None, path(name), None);
-        let (unit, (entries, bodies, unfinished, files, paths, ranges)) = (Unit::new(encoding, lines), Default::default());
+        let (unit, (entries, bodies, unfinished, files, paths, ranges)) =
+            (Unit::new(encoding, lines), Default::default());
         let function = SymbolId::NONE;
         let mut builder = Builder {
             target,
@@ -150,7 +151,8 @@ impl<'a> Builder<'a> {
             entries,
             bodies,
             unfinished,
-            files, paths,
+            files,
+            paths,
             ranges,
             addresses,
         };
