@@ -10,6 +10,9 @@ pub struct Options {
     pub optimize: bool,
     pub position_independent: bool,
     pub large_code_model: bool,
+    /// The code is linked where it will run, by [`Linker`](crate::object::Linker). What the module does not settle may
+    /// be any distance away, and thread-local variables are found by a call.
+    pub in_memory: bool,
     /// Give each function a section of its own.
     pub function_sections: bool,
     /// Give each variable a section of its own.
@@ -30,6 +33,7 @@ impl Default for Options {
             optimize: true,
             position_independent: true,
             large_code_model: false,
+            in_memory: false,
             function_sections: false,
             data_sections: false,
             features: String::new(),

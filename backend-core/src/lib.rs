@@ -9,6 +9,8 @@ pub mod target;
 
 pub mod ir;
 
+pub mod builder;
+
 pub mod legalize;
 
 pub mod optimize;

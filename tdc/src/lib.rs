@@ -7,8 +7,53 @@
 //! # Ok::<(), tdc::Error>(())
 //! ```
 
+#![warn(missing_docs)]
+
+#[cfg(all(feature = "cc", unix))]
+mod cc;
 pub mod command;
+#[cfg(all(feature = "jit", target_os = "linux"))]
+pub mod jit;
 mod save;
+
+/// ```
+/// use tdc::builder::*;
+///
+/// // The sum of the numbers from 1 to n.
+/// let mut module = Module::new(tdc::target("aarch64")?);
+/// let sum = module.declare_function("sum", Signature::new([Type::I64]).returning(Type::I64))?;
+/// let mut f = module.define(sum)?;
+/// let (zero, one, first) = (f.int(Type::I64, 0), f.int(Type::I64, 1), f.parameter(0));
+/// let (n, total) = (f.variable(first), f.variable(zero));
+/// let (test, step, done) = (f.block(), f.block(), f.block());
+/// f.jump(test);
+///
+/// f.enter(test);
+/// let count = f.get(n);
+/// let is_left = f.icmp(IntCondition::Sgt, count, zero);
+/// f.branch(is_left, step, done);
+///
+/// f.enter(step);
+/// let so_far = f.get(total);
+/// let (more, fewer) = (f.add(so_far, count), f.sub(count, one));
+/// f.set(total, more);
+/// f.set(n, fewer);
+/// f.jump(test);
+///
+/// f.enter(done);
+/// let result = f.get(total);
+/// f.ret(&[result]);
+/// f.finish()?;
+///
+/// let mut compiler = tdc::Compiler::default();
+/// compiler.request.product = tdc::Product::Assembly;
+/// let text = compiler.build(&module)?.file.to_bytes();
+/// assert!(String::from_utf8_lossy(&text).contains("sum:"));
+/// # Ok::<(), tdc::Error>(())
+/// ```
+#[doc(inline)]
+pub use backend_core::builder;
+pub use backend_core::object::{File, Raw, RawRelocation, RawSection, RawSymbol};
 
 /// For the code that tdgen writes.
 pub use backend_core;
@@ -35,13 +80,26 @@ const FOREIGN_SYSTEMS: &[&str] = &[
     "darwin", "macos", "ios", "tvos", "watchos", "xros", "windows", "win32", "mingw", "cygwin", "uefi", "macho", "coff",
 ];
 
+/// The one of the [`TARGETS`] that serves a triple or an architecture.
+pub fn target(triple: &str) -> Result<&'static Target> {
+    Compiler::default().target(triple)
+}
+
+/// The target for the processor that this runs on.
+pub fn host() -> Result<&'static Target> {
+    target(std::env::consts::ARCH)
+}
+
+/// Compiles modules to files.
 #[derive(Clone)]
 pub struct Compiler<'a> {
     /// Those to choose from. The first serves a module that names none.
     pub targets: &'a [&'a Target],
     /// Overrides the module's own.
     pub triple: Option<String>,
+    /// What shapes the code.
     pub options: Options,
+    /// What to make of it.
     pub request: Request,
 }
 
@@ -52,6 +110,7 @@ impl Default for Compiler<'_> {
 }
 
 impl<'a> Compiler<'a> {
+    /// A compiler at `-O2` that writes objects, for targets of your choice.
     pub fn new(targets: &'a [&'a Target]) -> Self {
         Compiler { targets, triple: None, options: Options::default(), request: Request::default() }
     }
@@ -68,6 +127,41 @@ impl<'a> Compiler<'a> {
         let mut output = self.compile_module(&module, &*bodies)?;
         output.times.add(Stage::Read, reading);
         Ok(output)
+    }
+
+    /// Compiles a module that was built in code.
+    pub fn build(&self, module: &builder::Module) -> Result<Output> {
+        self.compile_module(module.ir(), module)
+    }
+
+    /// The same, to bytes with relocations in place of a file.
+    ///
+    /// ```
+    /// use tdc::builder::*;
+    ///
+    /// let mut module = Module::new(tdc::target("riscv64")?);
+    /// let abort = module.declare_function("abort", Signature::default())?;
+    /// let fail = module.declare_function("fail", Signature::default())?;
+    /// let mut f = module.define(fail)?;
+    /// f.call(abort, &[]);
+    /// f.unreachable();
+    /// f.finish()?;
+    ///
+    /// let raw = tdc::Compiler::default().build_raw(&module)?;
+    /// let code = raw.sections.iter().find(|section| section.is_executable).unwrap();
+    /// assert_eq!(raw.symbols[code.relocations[0].symbol].name, b"abort");
+    /// # Ok::<(), tdc::Error>(())
+    /// ```
+    pub fn build_raw(&self, module: &builder::Module) -> Result<Raw> {
+        let (target, options) = (self.target(self.triple.as_deref().unwrap_or(&module.ir().triple))?, &self.options);
+        let (request, mut raw) = (Request { threads: self.request.threads, ..Request::default() }, Raw::default());
+        let mut finish = |module: &ir::Module, bodies: &[backend_core::object::Body]| {
+            raw = backend_core::object::write_raw(target, module, options, bodies)?;
+            Ok(File::default())
+        };
+        let (source, mut workspace) = (Source::Ir(module), Default::default());
+        pipeline::compile_with(target, module.ir(), source, options, &request, &mut workspace, &mut finish)?;
+        Ok(raw)
     }
 
     /// Compiles a module that is in tdc's own IR.

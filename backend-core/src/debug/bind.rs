@@ -12,6 +12,9 @@ use rustc_hash::FxHashMap;
 pub const FRAGMENT: u64 = 0x1000;
 const DEREFERENCE: u64 = gimli::DW_OP_deref.0 as u64;
 
+/// A variable's node, the call that it was inlined at, its piece, and whether it is bound by its address.
+type Identity = (NodeId, NodeId, (u64, u64), bool);
+
 impl Tracker {
     /// `register_of` gives the virtual register that holds a value, or none.
     pub fn bind(
@@ -61,7 +64,7 @@ impl Tracker {
         graph: Graph,
         ir: &ir::Function,
         binding: &Binding,
-        numbers: &mut FxHashMap<(NodeId, NodeId, (u64, u64), bool), u32>,
+        numbers: &mut FxHashMap<Identity, u32>,
         register_of: &impl Fn(Value) -> VReg,
     ) -> Option<(u32, Option<Operand>)> {
         let steps: smallvec::SmallVec<[u64; 6]> = graph.node(binding.expression).numbers().collect();

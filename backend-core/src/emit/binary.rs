@@ -77,6 +77,7 @@ impl Buffers {
 pub struct Binary<'a> {
     target: &'a Target,
     module: &'a Module,
+    in_memory: bool,
     code: &'a mut Code,
     buffers: &'a mut Buffers,
     /// Where the function starts in the code's `bytes`, and in its `tables`.
@@ -111,6 +112,7 @@ impl<'a> Binary<'a> {
         Binary {
             target: cx.target,
             module: cx.module,
+            in_memory: cx.options.in_memory,
             code,
             buffers,
             start: start.bytes.start as usize,
@@ -200,14 +202,18 @@ impl<'a> Binary<'a> {
             }
             None => name_of(function, operand)?,
         };
+        let mut keep = || {
+            let operands = Span::push(&mut self.code.operands, operands.iter().copied());
+            LocalUse { offset, opcode: inst.opcode, position, operands }
+        };
         if let Name::Symbol(symbol) = target
             && fixup.reaches.is_some()
             && (fixup.is_difference
                 || matches!(self.module.symbols[symbol].linkage, Linkage::Internal | Linkage::Private))
         {
-            let operands = Span::push(&mut self.code.operands, operands.iter().copied());
-            self.code.local_uses.push(LocalUse { offset, opcode: inst.opcode, position, operands });
+            self.code.local_uses.push(keep());
         } else {
+            self.code.relocated.extend(self.in_memory.then(keep));
             self.code.relocations.push(Relocation { offset, fixup, target, addend: operand.value });
         }
         Ok(())

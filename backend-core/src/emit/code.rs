@@ -13,6 +13,8 @@ pub struct Code {
     pub functions: Vec<Compiled>,
     pub bytes: Vec<u8>,
     pub relocations: Vec<Relocation>,
+    /// For code that is linked in memory, the instruction of each of the `relocations`.
+    pub relocated: Vec<LocalUse>,
     pub local_uses: Vec<LocalUse>,
     pub operands: Vec<Operand>,
     pub tables: Vec<Span>,
@@ -109,6 +111,7 @@ impl Code {
     pub(super) fn rewind(&mut self, start: &Compiled) {
         self.bytes.truncate(start.bytes.start as usize);
         self.relocations.truncate(start.relocations.start as usize);
+        self.relocated.truncate(start.relocations.start as usize);
         self.local_uses.truncate(start.local_uses.start as usize);
         self.tables.truncate(start.tables.start as usize);
         self.unwind.truncate(start.unwind.start as usize);

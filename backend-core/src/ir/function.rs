@@ -136,6 +136,25 @@ impl Function {
         self.location = Location::NONE;
     }
 
+    /// Becomes a copy of a function that has no assembly, exceptions or labels, in the memory that it has.
+    pub(crate) fn copy_plain(&mut self, other: &Function) {
+        self.reset(other.symbol);
+        self.parameters = other.parameters;
+        self.result_types.extend_from_slice(&other.result_types);
+        self.insts.extend_from_slice(&other.insts);
+        self.blocks.extend_from_slice(&other.blocks);
+        self.locals.extend_from_slice(&other.locals);
+        self.calls.extend_from_slice(&other.calls);
+        self.order.extend_from_slice(&other.order);
+        self.lists.extend_from_slice(&other.lists);
+        self.edges.extend_from_slice(&other.edges);
+        self.arguments.extend_from_slice(&other.arguments);
+        self.cases.extend_from_slice(&other.cases);
+        self.numbers.extend_from_slice(&other.numbers);
+        self.bytes.extend_from_slice(&other.bytes);
+        self.debug.places.extend_from_slice(&other.debug.places);
+    }
+
     #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.insts[value].ty
@@ -306,8 +325,8 @@ impl Build for Function {
     }
 
     #[inline]
-    fn function(&mut self) -> &mut Function {
-        self
+    fn type_of(&self, value: Value) -> Type {
+        self.ty(value)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The operations, generated from tdgen's `shared/operations.toml`.
 
-use super::{Access, Function, Inst, Type, Value};
+use super::{Access, Inst, Type, Value};
 
 include!(concat!(env!("OUT_DIR"), "/operations.rs"));
 

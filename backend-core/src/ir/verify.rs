@@ -53,6 +53,42 @@ fn fits_signature(function: &Function, inst: &Inst) -> bool {
     is_in(t, info.t) && is_in(u, info.u) && changes_rightly && gives_rightly && slots.all(fits)
 }
 
+/// Checks what an operation asks beyond its types. `edges` counts those of its block.
+pub fn check_details(function: &Function, inst: &Inst, edges: usize) -> Result<()> {
+    let is_sound = match inst.op {
+        Op::Icmp => (inst.imm as usize) < IntCondition::ALL.len(),
+        Op::Fcmp => inst.imm < 16,
+        Op::Shuffle => {
+            let mask = function.numbers.get(inst.imm as usize..).and_then(|rest| rest.get(..inst.ty.lanes() as usize));
+            let lanes = 2 * function.ty(inst.args[0]).lanes();
+            mask.is_some_and(|mask| mask.iter().all(|&lane| lane < lanes || lane == Function::ANY_LANE))
+        }
+        Op::LifetimeStart | Op::LifetimeEnd => function[inst.args[0]].op == Op::Local,
+        Op::TlsAddress => function[inst.args[0]].op == Op::Symbol,
+        Op::Intrinsic => matches!(function[inst.args[0]].op, Op::Symbol | Op::Runtime),
+        Op::Jump => edges == 1,
+        Op::Br | Op::Invoke => edges == 2,
+        Op::AsmGoto => edges > 0,
+        Op::Unreachable => edges == 0,
+        Op::Ret => {
+            let returned = &function.arguments[function.calls[inst.call()].arguments];
+            edges == 0
+                && returned.iter().map(|result| function.ty(result.value)).eq(function.result_types.iter().copied())
+        }
+        Op::Switch => {
+            let fits =
+                |value: Value| function[value].op.is_constant() && function.ty(value) == function.ty(inst.args[0]);
+            edges > 0 && function.cases[inst.span()].iter().all(|case| (case.edge as usize) < edges && fits(case.value))
+        }
+        Op::BrTable => function.numbers[inst.span()].iter().all(|&edge| (edge as usize) < edges),
+        _ => true,
+    };
+    if !is_sound {
+        bail!("its operands, immediate or edges are not those of its operation");
+    }
+    Ok(())
+}
+
 pub fn verify(function: &Function) -> Result<()> {
     if function.blocks.is_empty() {
         bail!("invalid IR: a function has no blocks");
@@ -194,51 +230,14 @@ impl Verifier<'_> {
                     uses = self.check_use(operand, block, position);
                 }
             });
-            let checked =
-                uses.and_then(|()| check_types(function, inst)).and_then(|()| self.check_details(block, inst));
+            let checked = uses
+                .and_then(|()| check_types(function, inst))
+                .and_then(|()| check_details(function, inst, function.edges_of(block).len()));
             checked.map_err(|error| {
                 Error::new(format_args!("instruction {position} (`{}`): {error}", inst.op.info().name))
             })?;
         }
         self.check_edges(block)
-    }
-
-    fn check_details(&self, block: Block, inst: &Inst) -> Result<()> {
-        let (function, edges) = (self.function, self.function.edges_of(block).len());
-        let is_sound = match inst.op {
-            Op::Icmp => (inst.imm as usize) < IntCondition::ALL.len(),
-            Op::Fcmp => inst.imm < 16,
-            Op::Shuffle => {
-                let mask =
-                    function.numbers.get(inst.imm as usize..).and_then(|rest| rest.get(..inst.ty.lanes() as usize));
-                let lanes = 2 * function.ty(inst.args[0]).lanes();
-                mask.is_some_and(|mask| mask.iter().all(|&lane| lane < lanes || lane == Function::ANY_LANE))
-            }
-            Op::LifetimeStart | Op::LifetimeEnd => function[inst.args[0]].op == Op::Local,
-            Op::TlsAddress => function[inst.args[0]].op == Op::Symbol,
-            Op::Intrinsic => matches!(function[inst.args[0]].op, Op::Symbol | Op::Runtime),
-            Op::Jump => edges == 1,
-            Op::Br | Op::Invoke => edges == 2,
-            Op::AsmGoto => edges > 0,
-            Op::Unreachable => edges == 0,
-            Op::Ret => {
-                let returned = &function.arguments[function.calls[inst.call()].arguments];
-                edges == 0
-                    && returned.iter().map(|result| function.ty(result.value)).eq(function.result_types.iter().copied())
-            }
-            Op::Switch => {
-                let fits =
-                    |value: Value| function[value].op.is_constant() && function.ty(value) == function.ty(inst.args[0]);
-                edges > 0
-                    && function.cases[inst.span()].iter().all(|case| (case.edge as usize) < edges && fits(case.value))
-            }
-            Op::BrTable => function.numbers[inst.span()].iter().all(|&edge| (edge as usize) < edges),
-            _ => true,
-        };
-        if !is_sound {
-            bail!("its operands, immediate or edges are not those of its operation");
-        }
-        Ok(())
     }
 
     fn check_edges(&self, block: Block) -> Result<()> {

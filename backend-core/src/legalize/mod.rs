@@ -145,7 +145,11 @@ impl Legalizer<'_, '_> {
 
     #[inline]
     fn is_native(&self, value: Value) -> bool {
-        self.ir[value].op != Op::IndirectBr && (self.cx.target.selection.is_native)(&View::new(self.cx, self.ir), value)
+        match self.ir[value].op {
+            Op::IndirectBr => false,
+            Op::TlsAddress if self.cx.options.in_memory => false,
+            _ => (self.cx.target.selection.is_native)(&View::new(self.cx, self.ir), value),
+        }
     }
 
     #[inline]
@@ -187,6 +191,9 @@ impl Legalizer<'_, '_> {
             Op::VaStart => return self.lower_va_start(inst.args[0]),
             Op::VaCopy => return self.lower_va_copy(inst.args[0], inst.args[1]),
             Op::Copy => Some(inst.args[0]),
+            Op::TlsAddress if self.cx.options.in_memory => {
+                Some(self.call_runtime(crate::object::FIND_THREAD_LOCAL, &[inst.args[0].into()], inst.ty)?)
+            }
             Op::TlsAddress if self.has_native(Op::TlsIndex, inst.ty, inst.ty) => {
                 let index = self.tls_index(inst.ty, inst.args[0]);
                 Some(self.call_runtime("__tls_get_addr", &[index.into()], inst.ty)?)
@@ -283,7 +290,7 @@ impl Build for Legalizer<'_, '_> {
         self.resolve(value)
     }
 
-    fn function(&mut self) -> &mut Function {
-        self.ir
+    fn type_of(&self, value: Value) -> Type {
+        self.ir.ty(value)
     }
 }

@@ -55,6 +55,7 @@ pub fn write<'a>(sections: &'a Sections<'a>, image: Image<'a>) -> Result<File> {
         let contents = std::mem::take(&mut symbols.image.contents[id]);
         let header = SectionHeader {
             sh_flags: section.flags | in_group(section.comdat),
+            sh_addr: section.address,
             sh_size: contents.size(),
             sh_addralign: contents.alignment.into(),
             sh_entsize: section.entry_bytes,

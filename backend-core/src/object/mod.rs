@@ -8,8 +8,13 @@ mod contents;
 mod elf;
 mod frames;
 mod image;
+mod link;
+mod raw;
 mod sections;
 mod symbols;
+
+pub use link::{FIND_THREAD_LOCAL, Linked, Linker, Surroundings};
+pub use raw::{Raw, RawRelocation, RawSection, RawSymbol, write_raw};
 
 use crate::emit::{Code, Compiled, Name};
 use crate::ir::Module;
@@ -60,10 +65,20 @@ pub fn check(module: &Module, as_text: bool) -> Result<()> {
 }
 
 pub fn write_object(target: &Target, module: &Module, options: &Options, bodies: &[Body]) -> Result<File> {
+    let (sections, image) = lay_out(target, module, options, bodies)?;
+    elf::write(&sections, image)
+}
+
+fn lay_out<'a>(
+    target: &'a Target,
+    module: &'a Module,
+    options: &'a Options,
+    bodies: &[Body<'a>],
+) -> Result<(sections::Sections<'a>, image::Image<'a>)> {
     let mut image = image::Image::new(target, module);
     let mut sections = contents::write(target, module, options, bodies, &mut image)?;
     frames::write(&mut sections, &mut image)?;
-    elf::write(&sections, image)
+    Ok((sections, image))
 }
 
 pub fn write_assembly(target: &Target, module: &Module, options: &Options, bodies: &[Body]) -> Result<File> {

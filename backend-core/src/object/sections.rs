@@ -21,6 +21,8 @@ pub struct Section {
     pub comdat: ComdatId,
     /// An earlier section has the same name and comdat.
     pub is_namesake: bool,
+    /// 0 until it is linked.
+    pub address: u64,
 }
 
 /// The names that give a section its kind and flags, also before a dot and a suffix.
@@ -45,7 +47,7 @@ impl Section {
         let known = KNOWN.iter().find(|row| matches!(name.strip_prefix(row.0.as_bytes()), Some([] | [b'.', ..])));
         let (kind, flags) = known.map_or((elf::SHT_PROGBITS, 0), |row| (row.1, row.2));
         let flags = elf::SHF_ALLOC | SectionFlags(flags);
-        Section { name, kind, flags, entry_bytes: 0, comdat: ComdatId::NONE, is_namesake: false }
+        Section { name, kind, flags, entry_bytes: 0, comdat: ComdatId::NONE, is_namesake: false, address: 0 }
     }
 
     /// Read-only data of this size and alignment whose address does not matter.

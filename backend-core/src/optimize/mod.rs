@@ -6,15 +6,18 @@ mod induction;
 mod promote;
 mod sink;
 
+pub(crate) use promote::Promoter;
+
 use crate::Context;
 use crate::graph::Analyses;
 use crate::ir::Function;
+use crate::stats::Counter;
 
 /// What is kept from one function to the next.
 #[derive(Default)]
 pub struct Optimizer {
     flow: Analyses,
-    promoter: promote::Promoter,
+    promoter: Promoter,
     induction: induction::Induction,
     sinker: sink::Sinker,
 }
@@ -22,7 +25,7 @@ pub struct Optimizer {
 impl Optimizer {
     pub fn run(&mut self, cx: &mut Context, ir: &mut Function) {
         self.flow.compute(ir);
-        self.promoter.promote_locals(cx, ir, &self.flow);
+        self.promoter.promote_locals(ir, &self.flow.graph, || cx.apply(Counter::PromoteLocal));
         self.induction.run(cx, ir, &self.flow);
         self.sinker.sink(cx, ir, &self.flow);
     }

@@ -3,12 +3,10 @@
 //! A block gets a parameter for a field where the field is live and different values meet. The work for a field is the
 //! size of its live range.
 
-use crate::Context;
-use crate::graph::Analyses;
+use crate::graph::Graph;
 use crate::ids::{IdVec, Span};
 use crate::ir::{Block, Function, Inst, Local, Op, Type, Value};
 use crate::machine::SlotKind;
-use crate::stats::Counter;
 
 /// Fields stay in memory once their live ranges have covered this many blocks for each instruction.
 const WORK_PER_INSTRUCTION: usize = 16;
@@ -47,12 +45,13 @@ pub struct Promoter {
 }
 
 impl Promoter {
-    pub fn promote_locals(&mut self, cx: &mut Context, ir: &mut Function, flow: &Analyses) {
+    /// `allows` is asked once for each local that can be promoted.
+    pub fn promote_locals(&mut self, ir: &mut Function, graph: &Graph, mut allows: impl FnMut() -> bool) {
         if ir.locals.is_empty() || ir.calls.iter().any(|call| call.flags.contains(crate::ir::CallFlags::RETURNS_TWICE))
         {
             return;
         }
-        self.find_touches(ir, flow);
+        self.find_touches(ir, graph);
         if self.touches.is_empty() {
             return;
         }
@@ -62,12 +61,9 @@ impl Promoter {
         for local in touches.chunk_by(|a, b| a.local == b.local) {
             let is_same = |a: &Touch, b: &Touch| (a.offset, a.ty) == (b.offset, b.ty);
             let is_apart = |pair: &[Touch]| pair[0].offset.saturating_add(pair[0].ty.bytes().into()) <= pair[1].offset;
-            if budget > 0
-                && local.windows(2).all(|pair| is_same(&pair[0], &pair[1]) || is_apart(pair))
-                && cx.apply(Counter::PromoteLocal)
-            {
+            if budget > 0 && local.windows(2).all(|pair| is_same(&pair[0], &pair[1]) || is_apart(pair)) && allows() {
                 for field in local.chunk_by(is_same) {
-                    self.promote_field(ir, flow, field);
+                    self.promote_field(ir, graph, field);
                     budget = budget.saturating_sub(self.live.len());
                 }
             } else {
@@ -75,10 +71,10 @@ impl Promoter {
             }
         }
         self.touches = touches;
-        self.rewrite(ir, flow);
+        self.rewrite(ir, graph);
     }
 
-    fn find_touches(&mut self, ir: &Function, flow: &Analyses) {
+    fn find_touches(&mut self, ir: &Function, graph: &Graph) {
         self.touches.clear();
         self.escapes.clear();
         self.escapes.extend(ir.locals.iter().map(|local| local.kind != SlotKind::Local));
@@ -87,7 +83,7 @@ impl Promoter {
                 escapes[ir[value].local()] = true;
             }
         };
-        for &block in &flow.graph.order {
+        for &block in &graph.order {
             for &value in ir.body(block) {
                 let inst = &ir[value];
                 let (address, ty) = match inst.op {
@@ -136,7 +132,7 @@ impl Promoter {
     }
 
     /// Makes each load a copy of what it would read.
-    fn promote_field(&mut self, ir: &mut Function, flow: &Analyses, touches: &[Touch]) {
+    fn promote_field(&mut self, ir: &mut Function, graph: &Graph, touches: &[Touch]) {
         self.field += 1;
         self.live.clear();
         for touch in touches {
@@ -150,14 +146,14 @@ impl Promoter {
         let mut next = 0;
         while let Some(&block) = self.live.get(next) {
             next += 1;
-            for edge in flow.graph.predecessors(block) {
+            for edge in graph.predecessors(block) {
                 if self.state(edge.block).stored.is_none() {
                     self.mark_live(edge.block);
                 }
             }
         }
-        self.live.sort_unstable_by_key(|&block| flow.graph.position[block]);
-        self.find_incoming(ir, flow, touches[0].ty);
+        self.live.sort_unstable_by_key(|&block| graph.position[block]);
+        self.find_incoming(ir, graph, touches[0].ty);
         for touch in touches {
             let inst = ir[touch.value];
             if inst.op == Op::Load {
@@ -168,7 +164,7 @@ impl Promoter {
 
     /// Starts with no parameters, and adds one wherever different values meet, until nothing changes. Each round is
     /// right for one more level of loops.
-    fn find_incoming(&mut self, ir: &mut Function, flow: &Analyses, ty: Type) {
+    fn find_incoming(&mut self, ir: &mut Function, graph: &Graph, ty: Type) {
         const MOST_ROUNDS: usize = 6;
         let (undefined, first_param) = (ir.undef(ty), self.params.len());
         for round in 0.. {
@@ -180,13 +176,13 @@ impl Promoter {
                     continue;
                 }
                 let (mut value, mut differs) = (Value::NONE, false);
-                let edges = flow.graph.predecessors(block);
+                let edges = graph.predecessors(block);
                 for edge in edges {
                     let arriving = self.outgoing(edge.block);
                     differs |= value.is_some() && arriving.is_some() && arriving != value;
                     value = if arriving.is_some() { arriving } else { value };
                 }
-                let is_header = edges.last().is_some_and(|edge| flow.graph.goes_back(edge.block, block));
+                let is_header = edges.last().is_some_and(|edge| graph.goes_back(edge.block, block));
                 // A value that has changed since the last round has not come round the loop yet.
                 let is_stale = is_header && known.is_some() && round < MOST_ROUNDS && {
                     let entering = self.outgoing(edges[0].block);
@@ -206,14 +202,14 @@ impl Promoter {
             }
         }
         for index in first_param..self.params.len() {
-            for edge in flow.graph.predecessors(self.params[index].0) {
+            for edge in graph.predecessors(self.params[index].0) {
                 let arg = self.outgoing(edge.block);
                 self.args.push((ir.blocks[edge.block].edges.start + edge.edge, arg));
             }
         }
     }
 
-    fn rewrite(&mut self, ir: &mut Function, flow: &Analyses) {
+    fn rewrite(&mut self, ir: &mut Function, graph: &Graph) {
         let mut params = std::mem::take(&mut self.params);
         params.sort_by_key(|&(block, _)| block);
         for added in params.chunk_by(|a, b| a.0 == b.0) {
@@ -226,7 +222,7 @@ impl Promoter {
             edge.args = extended(&mut ir.lists, edge.args, added.iter().map(|&(_, arg)| arg));
         }
         self.args.clear();
-        for &block in &flow.graph.order {
+        for &block in &graph.order {
             for position in ir.begin_block(block).range() {
                 let value = ir.order[position];
                 ir.replace_operands(value, Function::original);

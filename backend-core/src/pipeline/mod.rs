@@ -7,11 +7,12 @@ mod stage;
 mod worker;
 
 pub use stage::{Stage, Times};
+pub use worker::Workspace;
 
 use crate::assemble::assemble_module;
 use crate::ids::IdVec;
 use crate::ir::{AttributesId, Bodies, Module, SymbolId, SymbolKind};
-use crate::object::{self, File};
+use crate::object::{self, Body, File};
 use crate::stats::Stats;
 use crate::target::Target;
 use crate::{Options, Result, bail, frame, machine};
@@ -88,13 +89,29 @@ pub fn compile(
     options: &Options,
     request: &Request,
 ) -> Result<Output> {
+    let write = if request.product == Product::Assembly { object::write_assembly } else { object::write_object };
+    let finish = &mut |module: &Module, bodies: &[Body]| write(target, module, options, bodies);
+    compile_with(target, module, source, options, request, &mut Workspace::default(), finish)
+}
+
+/// Compiles in buffers that the caller keeps, and lets `finish` make the file from the functions. It gets the module
+/// with what that module's own assembly defines.
+pub fn compile_with(
+    target: &Target,
+    module: &Module,
+    source: Source,
+    options: &Options,
+    request: &Request,
+    workspace: &mut Workspace,
+    finish: &mut dyn FnMut(&Module, &[Body]) -> Result<File>,
+) -> Result<Output> {
     check_data_layout(target, &module.data_layout)?;
     check_abi(target, module)?;
     let assembled = (!module.assembly.trim().is_empty()).then(|| assemble_module(target, module)).transpose()?;
     let (module, assembled) = assembled.as_ref().map_or((module, &[][..]), |(module, code)| (module, code));
     object::check(module, request.product == Product::Assembly)?;
     let mut job = Job { assembled, ..Job::new(target, module, source, options, request) };
-    let mut harvests = job.run();
+    let mut harvests = job.run(workspace);
     let failures = harvests.iter_mut().filter_map(|harvest| harvest.failure.take());
     if let Some((_, error)) = failures.min_by_key(|failure| failure.0) {
         return Err(error);
@@ -111,8 +128,7 @@ pub fn compile(
         positions.iter().copied().zip(code.functions.iter().map(move |compiled| (code, compiled)))
     }));
     output.file = match request.product {
-        Product::Object => object::write_object(target, module, options, &bodies)?,
-        Product::Assembly => object::write_assembly(target, module, options, &bodies)?,
+        Product::Object | Product::Assembly => finish(module, &bodies)?,
         Product::StopAfter(_) => {
             in_order(harvests.iter().flat_map(|harvest| &harvest.texts).cloned()).concat().into_bytes().into()
         }
@@ -162,36 +178,36 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn run(&mut self) -> Vec<Harvest> {
+    fn run(&mut self, workspace: &mut Workspace) -> Vec<Harvest> {
         let worth = self.tasks.iter().map(|task| u64::from(task.2)).sum::<u64>() / WEIGHT_PER_THREAD;
         let threads = match self.request.threads {
             Some(threads) => threads.get(),
             None if worth < 2 => 1,
             None => std::thread::available_parallelism().map_or(1, NonZero::get).min(worth as usize),
         };
-        if threads > 1 {
-            self.tasks.sort_by_key(|task| std::cmp::Reverse(task.2));
+        if threads.min(self.tasks.len()) <= 1 {
+            return vec![self.work(workspace)];
         }
+        self.tasks.sort_by_key(|task| std::cmp::Reverse(task.2));
         let job = &*self;
         std::thread::scope(|scope| {
             // The calling thread works too, so the job is done even if the system gives no other.
-            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, || job.work()).ok();
+            let spawn =
+                |_| std::thread::Builder::new().spawn_scoped(scope, || job.work(&mut Workspace::default())).ok();
             let others: Vec<_> = (1..threads.min(job.tasks.len())).map_while(spawn).collect();
-            let own = job.work();
+            let own = job.work(workspace);
             others.into_iter().map(|other| other.join().expect("a worker catches its panics")).chain([own]).collect()
         })
     }
 
-    fn work(&self) -> Harvest {
-        let mut worker = Worker::new(self);
+    fn work(&self, workspace: &mut Workspace) -> Harvest {
+        let mut worker = Worker::new(self, workspace);
         while let Some(&(position, symbol, _)) = self.tasks.get(self.next_task.fetch_add(1, Relaxed)) {
             if position < self.first_failure.load(Relaxed)
                 && let Err(error) = worker.compile(position, symbol)
             {
                 self.first_failure.fetch_min(position, Relaxed);
-                // A stage that fails may leave anything in its buffers.
-                worker = Worker::new(self);
-                worker.harvest.failure = Some((position, error.in_function(self.module.display_name(symbol))));
+                worker.fail(position, error.in_function(self.module.display_name(symbol)));
             }
         }
         worker.finish()

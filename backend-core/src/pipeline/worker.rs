@@ -26,10 +26,9 @@ pub struct Harvest {
     pub times: Times,
 }
 
-pub struct Worker<'a> {
-    job: &'a Job<'a>,
-    cx: Context<'a>,
-    reader: Option<Box<dyn BodyReader + 'a>>,
+/// The stages' buffers, which one function after another reuses. It serves one target.
+#[derive(Default)]
+pub struct Workspace {
     ir: ir::Function,
     machine: machine::Function,
     legalizer: legalize::Buffers,
@@ -41,28 +40,33 @@ pub struct Worker<'a> {
     arranger: Arranger,
     emitter: Emitter,
     tracker: crate::debug::Tracker,
+}
+
+pub struct Worker<'a> {
+    job: &'a Job<'a>,
+    cx: Context<'a>,
+    reader: Option<Box<dyn BodyReader + 'a>>,
+    space: &'a mut Workspace,
     pub harvest: Harvest,
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(job: &'a Job<'a>) -> Self {
+    pub fn new(job: &'a Job<'a>, space: &'a mut Workspace) -> Self {
+        space.ir.symbol = SymbolId::NONE;
         Worker {
             job,
             cx: Context::new(job.target, job.module, job.options),
             reader: if let Source::Ir(bodies) = job.source { Some(bodies.reader()) } else { None },
-            ir: ir::Function::default(),
-            machine: machine::Function::default(),
-            legalizer: legalize::Buffers::default(),
-            optimizer: Optimizer::default(),
-            selector: select::Buffers::default(),
-            improver: Improver::default(),
-            allocator: Allocator::default(),
-            framer: Framer::default(),
-            arranger: Arranger::default(),
-            emitter: Emitter::default(),
-            tracker: Default::default(),
+            space,
             harvest: Harvest::default(),
         }
+    }
+
+    /// A stage that fails may leave anything in its buffers.
+    pub fn fail(&mut self, position: usize, error: Error) {
+        *self.space = Workspace::default();
+        self.reader = if let Source::Ir(bodies) = self.job.source { Some(bodies.reader()) } else { None };
+        self.harvest = Harvest { failure: Some((position, error)), ..Harvest::default() };
     }
 
     pub fn finish(self) -> Harvest {
@@ -119,50 +123,50 @@ impl<'a> Worker<'a> {
             _ => job.plain_features,
         };
         if let Some(code) = job.assembled.iter().find(|code| code.symbol == symbol) {
-            self.machine.clone_from(code);
+            self.space.machine.clone_from(code);
             return Ok(Stage::Emit);
         }
         let Source::Machine(functions) = job.source else { return Ok(Stage::Read) };
-        self.machine.clone_from(&functions[position]);
-        self.cx.features = self.machine.features;
-        frame::plan(&self.cx, &mut self.machine);
+        self.space.machine.clone_from(&functions[position]);
+        self.cx.features = self.space.machine.features;
+        frame::plan(&self.cx, &mut self.space.machine);
         Ok(Stage::Improve)
     }
 
     fn run(&mut self, stage: Stage, symbol: SymbolId) -> Result<()> {
-        let Worker { cx, ir, machine, .. } = self;
+        let (cx, ir, machine) = (&mut self.cx, &mut self.space.ir, &mut self.space.machine);
         let has_debug_info = ir.symbol == symbol && !ir.debug.places.is_empty();
         match stage {
             Stage::Read => {
                 self.reader.as_mut().expect("IR has a reader").read(symbol, ir)?;
                 cx.stats.add(Counter::IrInstructions, ir.order.len() as u64);
             }
-            Stage::Legalize => legalize::legalize(cx, ir, &mut self.legalizer)?,
-            Stage::Optimize => self.optimizer.run(cx, ir),
+            Stage::Legalize => legalize::legalize(cx, ir, &mut self.space.legalizer)?,
+            Stage::Optimize => self.space.optimizer.run(cx, ir),
             Stage::Select => {
-                select::select(cx, ir, machine, &mut self.selector)?;
+                select::select(cx, ir, machine, &mut self.space.selector)?;
                 frame::plan(cx, machine);
                 if has_debug_info {
-                    self.tracker.bind(cx, ir, machine, |value| self.selector.register_of(ir, value));
+                    self.space.tracker.bind(cx, ir, machine, |value| self.space.selector.register_of(ir, value));
                 }
             }
-            Stage::Improve if !machine.is_assigned => self.improver.run(cx, machine),
-            Stage::Coalesce => self.allocator.coalesce(cx, machine)?,
-            Stage::Spill => self.allocator.spill(cx, machine)?,
-            Stage::Assign => self.allocator.assign(cx, machine)?,
+            Stage::Improve if !machine.is_assigned => self.space.improver.run(cx, machine),
+            Stage::Coalesce => self.space.allocator.coalesce(cx, machine)?,
+            Stage::Spill => self.space.allocator.spill(cx, machine)?,
+            Stage::Assign => self.space.allocator.assign(cx, machine)?,
             Stage::Frame | Stage::Combine | Stage::Layout | Stage::Emit if !machine.is_assigned => {
                 bail!("`{}` needs registers to be assigned", stage.name())
             }
             Stage::Frame => {
                 if has_debug_info {
-                    self.tracker.track(cx.target, machine);
+                    self.space.tracker.track(cx.target, machine);
                 }
-                self.framer.run(cx, machine)?
+                self.space.framer.run(cx, machine)?
             }
             Stage::Combine => combine::combine(cx, machine),
-            Stage::Layout => self.arranger.run(cx, machine),
+            Stage::Layout => self.space.arranger.run(cx, machine),
             Stage::Emit => {
-                self.emitter.emit(
+                self.space.emitter.emit(
                     cx,
                     machine,
                     &mut self.harvest.code,
@@ -170,9 +174,13 @@ impl<'a> Worker<'a> {
                 )?;
                 let code = &mut self.harvest.code;
                 if let Some(compiled) = code.functions.last_mut().filter(|_| has_debug_info) {
-                    let address_of = |slot| self.framer.address_of(cx.target, machine, slot);
-                    let described =
-                        self.tracker.describe(ir, self.emitter.marks(), compiled.bytes.len() as u32, address_of);
+                    let address_of = |slot| self.space.framer.address_of(cx.target, machine, slot);
+                    let described = self.space.tracker.describe(
+                        ir,
+                        self.space.emitter.marks(),
+                        compiled.bytes.len() as u32,
+                        address_of,
+                    );
                     compiled.described = crate::ids::Span::push(&mut code.described, [described]);
                 }
             }
@@ -183,19 +191,19 @@ impl<'a> Worker<'a> {
 
     fn verify(&self, stage: Stage) -> Result<()> {
         let result = match stage {
-            Stage::Read => return ir::verify(&self.ir),
-            Stage::Legalize | Stage::Optimize => ir::verify(&self.ir),
+            Stage::Read => return ir::verify(&self.space.ir),
+            Stage::Legalize | Stage::Optimize => ir::verify(&self.space.ir),
             Stage::Emit => Ok(()),
-            _ => machine::verify(&self.machine, self.cx.target, self.cx.module),
+            _ => machine::verify(&self.space.machine, self.cx.target, self.cx.module),
         };
         result.map_err(|error| Error::new(format_args!("after `{}`: {}", stage.name(), error.message())))
     }
 
     fn text(&self, stage: Stage) -> String {
         if stage < Stage::Select {
-            ir::print_function(self.cx.module, &self.ir)
+            ir::print_function(self.cx.module, &self.space.ir)
         } else {
-            machine::print(&self.machine, self.cx.target, self.cx.module)
+            machine::print(&self.space.machine, self.cx.target, self.cx.module)
         }
     }
 }

@@ -131,7 +131,8 @@ impl<'a> View<'a> {
             || symbol.visibility != Visibility::Default
             || matches!(symbol.linkage, Linkage::Internal | Linkage::Private);
         let may_be_null = symbol.linkage == Linkage::Weak && !symbol.is_defined;
-        is_local
+        let is_settled = symbol.is_defined && symbol.linkage != Linkage::Weak && symbol.thread_local.is_none();
+        (if self.options.in_memory { is_settled } else { is_local })
             && !may_be_null
             && !matches!(symbol.kind, SymbolKind::Indirect { .. })
             && i32::try_from(inst.bits()).is_ok()

@@ -153,6 +153,10 @@ pub struct Fixup {
     /// For a field that holds a distance from the instruction, whether it reaches that far. The emitter fills in such a
     /// field when it refers to the same function. Everything else is left to the linker.
     pub reaches: Option<fn(i64) -> bool>,
+    /// For any other, what it holds once linked, given the address that it refers to and the instruction's.
+    pub holds: Option<fn(i64, i64) -> i64>,
+    /// It refers to a word that holds the address.
+    pub through_table: bool,
     pub relocation: u32,
     /// What assembly text puts around the symbol and its offset.
     pub prefix: &'static str,

@@ -31,6 +31,8 @@ const STEP: OperandInfo = OperandInfo::Number(&NumberType {
 const FIXUP: Fixup = Fixup {
     name: "far",
     reaches: Some(|_| true),
+    holds: None,
+    through_table: false,
     relocation: 1,
     prefix: "",
     suffix: "",

@@ -7,19 +7,25 @@ use std::str::FromStr;
 
 type Result<T> = std::result::Result<T, String>;
 
+/// What a command line asks for.
 pub enum Action<'a> {
+    /// A compilation.
     Compile(Box<Invocation<'a>>),
     /// Help, or the version.
     Print(String),
 }
 
+/// One compilation, from file to file.
 pub struct Invocation<'a> {
+    /// What the flags chose.
     pub compiler: Compiler<'a>,
     /// `-` is standard input.
     pub input: PathBuf,
     /// `-` is standard output.
     pub output: PathBuf,
+    /// Where the times and counters go.
     pub stats_file: Option<PathBuf>,
+    /// About the flags.
     pub warnings: Vec<String>,
 }
 
@@ -192,7 +198,9 @@ fn help(targets: &[&Target]) -> String {
     let rows = FLAGS.iter().map(|(flag, value, does)| format!("  {:<30}{does}\n", format!("{flag} {value}")));
     format!(
         "Compiles LLVM IR (.ll or .bc) or machine IR to an ELF object or to assembly text.\n\n\
-         Usage: tdc [OPTIONS] INPUT -o OUTPUT\n\n{}\nStages: {}\n\
+         Usage: tdc [OPTIONS] INPUT -o OUTPUT\n       \
+         tdc run [-O0] [--load LIBRARY] INPUT [ARGUMENT]..   compile into memory, and run `main`\n       \
+         tdc cc|c++ [ARGUMENT]..                             compile C or C++, with clang's flags\n\n{}\nStages: {}\n\
          Exit status: 0 done, 1 refused input, 2 wrong usage\n\n{}",
         rows.collect::<String>(),
         stages().map(|stage| stage.0).collect::<Vec<_>>().join(", "),

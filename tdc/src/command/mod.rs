@@ -7,8 +7,12 @@
 //! ```
 
 mod flags;
+#[cfg(all(feature = "jit", target_os = "linux"))]
+mod run;
+mod threads;
 
 pub use flags::{Action, Invocation};
+pub(crate) use threads::compile_in_turn;
 
 use crate::{Counter, Output, Stage, Target, save};
 use backend_core::object::File;
@@ -22,10 +26,20 @@ const WRONG_USAGE: u8 = 2;
 
 /// Does what the process's arguments say, and returns its exit status.
 pub fn main(targets: &[&Target]) -> ExitCode {
-    let result = match Action::parse(targets, std::env::args_os().skip(1)) {
-        Ok(Action::Print(text)) => write(&text.into_bytes().into(), Path::new("-")).map_err(|error| (REFUSED, error)),
-        Ok(Action::Compile(invocation)) => invocation.run().map_err(|error| (REFUSED, error)),
-        Err(error) => Err((WRONG_USAGE, format!("{error}\n`tdc --help` lists the options"))),
+    std::sync::LazyLock::force(&threads::JOBSERVER);
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let result = match arguments.first().and_then(|first| first.to_str()) {
+        #[cfg(all(feature = "jit", target_os = "linux"))]
+        Some("run") => run::run(&arguments[1..]).map(drop),
+        #[cfg(all(feature = "cc", unix))]
+        Some(driver @ ("cc" | "c++")) => return crate::cc::main(targets, &arguments[1..], driver == "c++"),
+        _ => match Action::parse(targets, arguments) {
+            Ok(Action::Print(text)) => {
+                write(&text.into_bytes().into(), Path::new("-")).map_err(|error| (REFUSED, error))
+            }
+            Ok(Action::Compile(invocation)) => invocation.run().map_err(|error| (REFUSED, error)),
+            Err(error) => Err((WRONG_USAGE, format!("{error}\n`tdc --help` lists the options"))),
+        },
     };
     let Err((status, message)) = result else { return ExitCode::SUCCESS };
     tell(&format!("tdc: error: {message}\n"));
@@ -39,10 +53,7 @@ impl Invocation<'_> {
         self.warnings.iter().for_each(|warning| tell(&format!("tdc: warning: {warning}\n")));
         let name = if is_standard(&self.input) { "<stdin>".into() } else { self.input.to_string_lossy() };
         let input = read(&self.input).map_err(|error| format!("cannot read {name}: {error}"))?;
-        let output = self.compiler.compile(&input).map_err(|error| {
-            let is_line = error.place().is_some_and(|place| place.starts_with(|first: char| first.is_ascii_digit()));
-            format!("{name}:{}{error}", if is_line { "" } else { " " })
-        })?;
+        let output = compile_in_turn(&self.compiler, &input).map_err(|error| located(&name, &error))?;
         tell(&output.printed);
         if let Some(path) = &self.stats_file {
             write(&statistics(&output, start.elapsed()).into_bytes().into(), path)?;
@@ -51,8 +62,13 @@ impl Invocation<'_> {
     }
 }
 
+fn located(file: &str, error: &crate::Error) -> String {
+    let is_line = error.place().is_some_and(|place| place.starts_with(|first: char| first.is_ascii_digit()));
+    format!("{file}:{}{error}", if is_line { "" } else { " " })
+}
+
 /// Writes to standard error. If that fails there is nobody to tell.
-fn tell(text: &str) {
+pub(crate) fn tell(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
@@ -72,7 +88,7 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn write(file: &File, path: &Path) -> Result<(), String> {
+pub(crate) fn write(file: &File, path: &Path) -> Result<(), String> {
     let result = if is_standard(path) { file.write_to(io::stdout().lock()) } else { save(file, path) };
     match result {
         // Whoever closed the pipe has read all that they want.

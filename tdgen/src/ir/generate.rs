@@ -38,8 +38,8 @@ pub fn operations_rust() -> String {
         pub trait Build {
             /// Adds `inst` after what was built last.
             fn build(&mut self, inst: Inst) -> Value;
-            /// The function being built.
-            fn function(&mut self) -> &mut Function;
+            /// The type of a value that was built.
+            fn type_of(&self, value: Value) -> Type;
             #(#methods)*
         }
     })
@@ -73,7 +73,7 @@ fn builder_method(operation: &Operation) -> Option<TokenStream> {
         return None;
     }
     let names: Vec<_> = operation.operands.iter().map(|(name, _)| format_ident!("{name}")).collect();
-    let t = operation.operand_of(Slot::T).map(|index| &names[index]).map(|name| quote!(self.function().ty(#name)));
+    let t = operation.operand_of(Slot::T).map(|index| &names[index]).map(|name| quote!(self.type_of(#name)));
     let (type_parameter, ty) = match (operation.result, t) {
         (None, _) => (None, quote!(Type::VOID)),
         (Some(Slot::T), Some(t)) => (None, t),

@@ -4,7 +4,7 @@ use super::Model;
 use crate::expression::{Environment, Expr, Kind, Language, Pure, Val, binary, signature};
 use crate::mistake::Result;
 use crate::source::{Node, Word};
-use proc_macro2::Ident;
+use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 /// An entry of `[numbers]`, given its arguments.
@@ -32,6 +32,8 @@ pub struct Fixup {
     pub is_difference: bool,
     /// A second relocation, and its offset in the instruction.
     pub partner: Option<(u32, u32)>,
+    pub holds: Option<Expr>,
+    pub through_table: bool,
 }
 
 impl Fixup {
@@ -47,7 +49,18 @@ impl Fixup {
             directive: fixup.text_or("directive", "")?,
             is_difference: fixup.flag("is_difference")?,
             partner: fixup.get("partner").map(partner).transpose()?,
+            holds: fixup.word_at("holds")?.as_ref().map(Expr::parse).transpose()?,
+            through_table: fixup.flag("through_table")?,
         })
+    }
+
+    /// What the field holds once it is linked, as a Rust closure.
+    pub fn holds(&self, model: &Model) -> Result<Option<TokenStream>> {
+        let mut scope = Pure::new(&model.definitions, &Environment::default());
+        scope.0.bind("to", Val::Number(quote!(to)));
+        scope.0.bind("here", Val::Number(quote!(here)));
+        let number = self.holds.as_ref().map(|holds| scope.number(holds)).transpose()?;
+        Ok(number.map(|number| number.rust()).map(|number| quote!(|to, here| #number)))
     }
 }
 

@@ -346,8 +346,18 @@ fn number_type(model: &Model, ty: &NumberType) -> Result<TokenStream> {
 }
 
 fn fixup(model: &Model, name: &str) -> Result<TokenStream> {
-    let crate::model::Fixup { relocation, distance, prefix, suffix, directive, partner, is_difference } =
-        &model.fixups[name];
+    let crate::model::Fixup {
+        relocation,
+        distance,
+        prefix,
+        suffix,
+        directive,
+        partner,
+        is_difference,
+        through_table,
+        ..
+    } = &model.fixups[name];
+    let holds = optional(model.fixups[name].holds(model)?);
     let partner =
         optional(partner.map(|(relocation, offset)| quote!(Partner { relocation: #relocation, offset: #offset })));
     let reaches = distance.as_ref().map(|ty| ty.fits(model, &Val::Number(quote!(n)))).transpose()?;
@@ -356,7 +366,7 @@ fn fixup(model: &Model, name: &str) -> Result<TokenStream> {
     Ok(quote! {
         static #constant: Fixup = Fixup {
             name: #name, reaches: #reaches, relocation: #relocation, prefix: #prefix, suffix: #suffix, directive: #directive,
-            partner: #partner, is_difference: #is_difference,
+            partner: #partner, is_difference: #is_difference, holds: #holds, through_table: #through_table,
         };
     })
 }

@@ -40,7 +40,9 @@ impl<const W: usize> Walk<'_, '_, W> {
             claims.ok_or_else(|| Error::unsupported(format_args!("`{name}`: its operands fit no registers")))?;
         let edits = self.edits.in_blocks.len();
         self.make_true(inst, &claims);
-        if inst.opcode == Opcode::RECEIVE && self.edits.in_blocks.len() != edits {
+        if inst.opcode == Opcode::RECEIVE
+            && self.edits.in_blocks[edits..].iter().any(|edit| edit.action != Action::Leave)
+        {
             return Err(Error::unsupported("a value that arrives in a register which the call before it preserves"));
         }
         if inst.opcode == Opcode::SPLIT {

@@ -81,11 +81,14 @@ impl<const W: usize> Walk<'_, '_, W> {
     fn hoist_edge_moves(&mut self, from: Predecessor, edits: Span) -> bool {
         let (Some(plan), [first, second]) = (self.plan, self.function.edges_of(from.block)) else { return false };
         let (own, other) = if from.edge == 0 { (first, second) } else { (second, first) };
-        if edits.len() as f32 * other.probability > own.probability || self.buffers.ends[from.block].has_hoisted_moves {
+        let moves = self.edits.in_blocks[edits].iter().filter(|edit| edit.action != Action::Leave);
+        let count = moves.clone().count();
+        let costs_more = count as f32 * other.probability > own.probability;
+        if count == 0 || costs_more || self.buffers.ends[from.block].has_hoisted_moves {
             return false;
         }
         let mut written = Units::EMPTY;
-        for edit in &self.edits.in_blocks[edits] {
+        for edit in moves {
             match edit.action {
                 Action::Copy { to, .. } | Action::Load { to, .. } | Action::Repeat { to } => {
                     written |= self.span(edit.vreg, to)

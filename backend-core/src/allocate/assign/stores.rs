@@ -57,7 +57,8 @@ impl<const W: usize> Walk<'_, '_, W> {
         for code in &self.edits.edges {
             let edits = &self.edits.on_edges[code.edits];
             let share = if code.is_hoisted { 1.0 } else { self.function.edges[code.edge as usize].probability };
-            let needs_jump = !code.is_hoisted && edits.iter().all(|edit| matches!(edit.action, Action::Evict { .. }));
+            let only_stores = edits.iter().all(|edit| matches!(edit.action, Action::Evict { .. } | Action::Leave));
+            let needs_jump = !code.is_hoisted && only_stores;
             list(edits, share * if needs_jump { 2.0 } else { 1.0 });
         }
     }
