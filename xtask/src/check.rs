@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct CheckOptions {
     #[command(flatten)]
     compiler: CompilerOptions,
@@ -59,15 +59,31 @@ pub struct Suite {
 
 impl Suite {
     pub fn new(options: CheckOptions) -> Result<Self> {
-        Ok(Self {
+        Ok(Self::with(options.compiler.compiler("quick")?, options))
+    }
+
+    fn with(compiler: Compiler, options: CheckOptions) -> Self {
+        Self {
             target: options.compiler.target,
-            compiler: options.compiler.compiler("quick")?,
+            compiler,
             options,
             progress: indicatif::ProgressBar::no_length(),
             passed: AtomicUsize::new(0),
             dropped: AtomicUsize::new(0),
             failures: Mutex::default(),
-        })
+        }
+    }
+
+    /// Whether a case has failed on the file of this name.
+    pub fn has_failed(&self, name: &str) -> bool {
+        self.failures.lock().expect("no holder panics").iter().any(|own| own.case.split(' ').next() == Some(name))
+    }
+
+    /// Whether a program that works with `llc-22` fails. This suite's report leaves it out.
+    pub fn fails(&self, module: &Module, seconds: u32) -> Result<bool> {
+        let (trial, module) = (Suite::with(self.compiler.clone(), self.options.clone()), module.clone());
+        trial.check_if_llc_passes(Ok(module), seconds)?;
+        Ok(!trial.failures.into_inner().expect("no holder panics").is_empty())
     }
 
     /// Visits each item in parallel, then reports.

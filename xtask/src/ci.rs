@@ -5,6 +5,7 @@ use crate::shell::{self, cargo, command, run_visibly};
 use crate::target::Target;
 use anyhow::Result;
 use clap::Parser;
+use std::path::Path;
 
 pub const TOOLS: &[&str] = &["clang-22", "llvm-22", "lld-22", "qemu-user", "csmith", "libcsmith-dev", "gdb-multiarch"];
 
@@ -55,4 +56,19 @@ pub fn install(packages: &[&str]) -> Result<()> {
     let apt_get = || command!(if is_root { "env" } else { "sudo" }, "DEBIAN_FRONTEND=noninteractive", "apt-get");
     run_visibly(apt_get().arg("update"))?;
     run_visibly(apt_get().args(["install", "--yes", "--no-install-recommends"]).args(missing))
+}
+
+/// Downloads a Debian source package into `folder`, from the repositories that apt knows, and leaves apt as it is.
+pub fn download_source(package: &str, folder: &Path) -> Result<()> {
+    let format = "deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)";
+    let known = ["Origin: Debian", "Created-By: Packages"];
+    let list = shell::run(command!("apt-get", "indextargets", "--format", format).args(known))?;
+    std::fs::write(folder.join("sources.list"), list)?;
+    std::fs::create_dir_all(folder.join("lists/partial"))?;
+    let places = [("Etc::SourceList", "sources.list"), ("Etc::SourceParts", "none"), ("State::Lists", "lists")];
+    let options = places.map(|(key, name)| format!("-oDir::{key}={}", folder.join(name).display()));
+    for step in [&["update"][..], &["source", "--download-only", package]] {
+        shell::run(command!("apt-get", "-oDir::Cache=.").args(&options).args(step).current_dir(folder))?;
+    }
+    Ok(())
 }

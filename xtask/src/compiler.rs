@@ -6,7 +6,7 @@ use anyhow::Result;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct CompilerOptions {
     /// aarch64, riscv64, x86_64 or arm32 (the example)
     #[arg(long, default_value = "aarch64", value_parser = Target::named)]
@@ -33,6 +33,7 @@ impl CompilerOptions {
     }
 }
 
+#[derive(Clone)]
 pub enum Compiler {
     Tdc(PathBuf),
     Llc,

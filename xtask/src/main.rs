@@ -7,9 +7,12 @@ mod ci;
 mod compiler;
 mod count;
 mod elf;
+mod fuzz;
 mod module;
 mod profile;
 mod programs;
+mod rust;
+mod scale;
 mod shell;
 mod suites;
 mod table;
@@ -29,7 +32,7 @@ use target::Target;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Compile SQLite, Lua, zstd and zlib, run them, and compare their output with that of llc's builds
+    /// Compile whole programs (by default SQLite, Lua, zstd and zlib), run them, and compare their output with that of llc's builds
     Programs {
         names: Vec<Program>,
         #[command(flatten)]
@@ -37,6 +40,13 @@ enum Task {
     },
     /// Compare random C programs with llc's builds
     Csmith {
+        #[command(flatten)]
+        seeds: suites::Seeds,
+        #[command(flatten)]
+        options: CheckOptions,
+    },
+    /// The same for programs of odd widths, vectors, irreducible loops and wide signatures; shrink those that fail
+    Fuzz {
         #[command(flatten)]
         seeds: suites::Seeds,
         #[command(flatten)]
@@ -61,6 +71,10 @@ enum Task {
     },
     /// Run googletest's own tests
     Googletest(CheckOptions),
+    /// Compile the files of LLVM's test/CodeGen/Generic
+    Generic(CheckOptions),
+    /// Check that time and memory grow no faster than the input
+    Scale(scale::ScaleOptions),
     /// Measure compile time, memory, executed instructions and code size beside llc and tpde-llc
     Bench(bench::BenchOptions),
     /// Show where tdc's code executes more instructions than llc's
@@ -90,9 +104,12 @@ impl Task {
         match self {
             Task::Programs { names, options } => programs::check(&Suite::new(options)?, &names),
             Task::Csmith { seeds, options } => suites::csmith(&Suite::new(options)?, &seeds),
+            Task::Fuzz { seeds, options } => fuzz::run_all(&Suite::new(options)?, &seeds),
             Task::Torture { names, sample, options } => suites::torture(&Suite::new(options)?, &names, sample),
             Task::Stress { seeds, options } => suites::stress(&Suite::new(options)?, &seeds),
-            Task::Googletest(options) => suites::googletest(&Suite::new(options)?),
+            Task::Googletest(options) => programs::check(&Suite::new(options)?, &[Program::Googletest]),
+            Task::Generic(options) => suites::generic(&Suite::new(options)?),
+            Task::Scale(options) => scale::run(&options),
             Task::Bench(options) => bench::run(&options),
             Task::Profile(options) => profile::run(&options),
             Task::Install { target } => ci::install(&[ci::TOOLS, suites::PACKAGES, &[target.package]].concat()),

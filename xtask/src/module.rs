@@ -44,6 +44,7 @@ pub enum Form {
     Ll,
 }
 
+#[derive(Clone)]
 pub struct Module {
     pub target: &'static Target,
     pub ir: Ir,

@@ -1,12 +1,12 @@
-//! The suites that come from packages: Csmith, GCC's torture tests, llvm-stress and googletest.
+//! The suites that come from packages: Csmith, GCC's torture tests, llvm-stress and LLVM's own tests.
 
 use crate::cache;
 use crate::check::Suite;
 use crate::module::{Ir, Module};
 use crate::shell::{Job, command, files_in, run, stem};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// What the torture tests and googletest come from.
 pub const PACKAGES: &[&str] = &["gcc-12-source", "xz-utils", "googletest"];
@@ -22,7 +22,7 @@ pub struct Seeds {
 }
 
 impl Seeds {
-    fn all(&self) -> Vec<u64> {
+    pub fn all(&self) -> Vec<u64> {
         (self.seed..self.seed + self.count).collect()
     }
 }
@@ -108,13 +108,26 @@ pub fn stress(suite: &Suite, seeds: &Seeds) -> Result<()> {
     })
 }
 
-pub fn googletest(suite: &Suite) -> Result<()> {
-    const SECONDS: u32 = 60;
-    let root = Path::new("/usr/src/googletest/googletest");
-    let flags = vec!["-w".to_owned(), format!("-I{}", root.display()), format!("-I{}/include", root.display())];
-    let files = ["src/gtest-all.cc", "src/gtest_main.cc", "test/gtest_unittest.cc"];
-    let sources = files.map(|file| (root.join(file), flags.clone()));
-    suite.run(&suite.with_each_ir([()]), |&((), ir)| {
-        suite.check_program(&Module::from_sources(suite.target, "googletest", ir, &sources, "")?, SECONDS)
+/// Those of LLVM's target-independent tests that `llc-22` compiles must compile, or be refused by name.
+pub fn generic(suite: &Suite) -> Result<()> {
+    const PACKAGE: &str = "llvm-toolchain-22";
+    let root = cache::entry("llvm-generic", PACKAGE, |out| {
+        let job = Job::new()?;
+        crate::ci::download_source(PACKAGE, &job.path(""))?;
+        let is_upstream = |file: &PathBuf| stem(file).ends_with(".orig.tar");
+        let tarball = files_in(&job.path(""), "xz")?.into_iter().find(is_upstream).context("no upstream tarball")?;
+        fs::create_dir(out)?;
+        let members = ["--strip-components=5", "--wildcards", "*/llvm/test/CodeGen/Generic"];
+        run(command!("tar", "-xf", tarball, "-C", out).args(members)).map(drop)
+    })?;
+    suite.run(&files_in(&root, "ll")?, |source| {
+        let bitcode = cache::entry(format!("{}/generic/{}.bc", suite.target.name, stem(source)), (), |out| {
+            run(&mut command!("opt-22", format!("-mtriple={}", suite.target.triple()), source, "-o", out)).map(drop)
+        });
+        let module = bitcode.map(|bitcode| Module { target: suite.target, ir: Ir::O0, bitcode });
+        match module.and_then(|module| module.llc_object(2).map(|_| module)) {
+            Ok(module) => suite.check_object(&module, |_, _| Ok(())),
+            Err(error) => suite.drop_if_refused(error),
+        }
     })
 }

@@ -157,7 +157,8 @@ impl Assembler<'_> {
     /// Takes one of `names`. Unless it `is_part` of a longer word, it must end where the word does.
     fn take_word(&self, text: &mut &str, names: &[&str], is_part: bool) -> Option<usize> {
         let rest = if is_part { *text } else { text.trim_start() };
-        let length = rest.find(|letter: char| !letter.is_alphanumeric() && letter != '_').unwrap_or(rest.len());
+        let goes_on = |letter: char| letter.is_alphanumeric() || letter == '_' || (is_part && letter == '.');
+        let length = rest.find(|letter| !goes_on(letter)).unwrap_or(rest.len());
         (if is_part { 0 } else { length.max(1) }..=length).rev().find_map(|length| {
             let word = self.target.assembly.canonical(rest.get(..length)?);
             let index = names.iter().position(|name| name.eq_ignore_ascii_case(word))?;

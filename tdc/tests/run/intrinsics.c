@@ -1,4 +1,5 @@
 // The intrinsics of NEON and of its extensions give what clang's own code gives.
+// targets: aarch64
 // clang: -march=armv8.4-a+crypto+sha3
 #include <arm_acle.h>
 #include <arm_neon.h>

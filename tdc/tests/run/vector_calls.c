@@ -13,8 +13,14 @@ VECTOR(ints1, int, 1);
 VECTOR(ints4, int, 4);
 VECTOR(ints8, int, 8);
 VECTOR(longs1, long, 1);
+#ifdef __riscv
+// Its libgcc has no routines for halves before version 13.
+VECTOR(halves2, unsigned short, 2);
+VECTOR(halves4, unsigned short, 4);
+#else
 VECTOR(halves2, _Float16, 2);
 VECTOR(halves4, _Float16, 4);
+#endif
 VECTOR(floats1, float, 1);
 VECTOR(floats3, float, 3);
 VECTOR(doubles1, double, 1);
