@@ -20,6 +20,8 @@ struct Sample<'a> {
     relocations: Vec<u32>,
     /// It has a distance for an address, which an assembler need not take where it takes a symbol.
     is_distance: bool,
+    /// A source has a number, a modifier or another bank's register, which not every opcode can take.
+    is_unusual: bool,
 }
 
 pub fn check(bench: &Bench) -> Findings {
@@ -32,11 +34,12 @@ pub fn check(bench: &Bench) -> Findings {
         let info = bench.target.opcode(Opcode::of_target(number));
         let Form::Encoded(encoding) = info.form else { continue };
         let (before, lists) = (samples.len(), (0..TRIES).filter_map(|_| operands(bench, opcode, info, &mut random)));
-        samples.extend(
-            lists
-                .take(SAMPLES)
-                .map(|operands| Sample::new(opcode, info, &encoding, &operands, bench.target.object.explicit_addends)),
-        );
+        let sample =
+            |operands: &[_]| Sample::new(opcode, info, &encoding, operands, bench.target.object.explicit_addends);
+        for (index, mut operands) in Vec::from_iter(lists.take(SAMPLES)).into_iter().enumerate() {
+            let is_unusual = index % 4 != 0 && vary_source(bench, opcode, info, &mut operands, &mut random).is_some();
+            samples.push(Sample { is_unusual, ..sample(&operands) });
+        }
         if samples.len() == before {
             mistakes.push(opcode.place.mistake(format_args!("found no operands that `{}` can take", info.name)));
         }
@@ -53,8 +56,8 @@ pub fn check(bench: &Bench) -> Findings {
         let taken = samples.iter().enumerate().filter(|(index, own)| own.is_distance && !is_refused(*index));
         let takes_distances = Vec::from_iter(taken.map(|(_, own)| own.opcode.place));
         for (index, why) in refused.into_iter().rev() {
-            let Sample { opcode, text, is_distance, .. } = samples.remove(index);
-            if is_distance && !takes_distances.contains(&opcode.place) {
+            let Sample { opcode, text, is_distance, is_unusual, .. } = samples.remove(index);
+            if is_unusual || is_distance && !takes_distances.contains(&opcode.place) {
                 continue;
             }
             mistakes.push(
@@ -67,7 +70,7 @@ pub fn check(bench: &Bench) -> Findings {
     }
     let found = assembled(&bench.tools.read("samples.o")?, samples.len())
         .map_err(|error| format!("the assembler's object: {error}"))?;
-    for (Sample { opcode, text, bytes, relocations, is_distance }, theirs) in samples.into_iter().zip(found) {
+    for (Sample { opcode, text, bytes, relocations, is_distance, .. }, theirs) in samples.into_iter().zip(found) {
         let is_left_to_the_linker = is_distance && !theirs.1.is_empty();
         if (&bytes, &relocations) != (&theirs.0, &theirs.1) && !is_left_to_the_linker {
             let mistake =
@@ -120,6 +123,38 @@ fn assembled(object: &[u8], count: usize) -> Result<Vec<Assembled>, Box<dyn std:
     Ok(found)
 }
 
+/// Makes one source something other than a plain register of its class.
+fn vary_source(
+    bench: &Bench,
+    opcode: &model::Opcode,
+    info: &OpcodeInfo,
+    operands: &mut [Operand],
+    random: &mut Rng,
+) -> Option<()> {
+    let sources = info.operands.iter().enumerate().filter_map(|(index, own)| match own {
+        OperandInfo::Source(source) => Some((index, source)),
+        _ => None,
+    });
+    let (index, source) = random.choice(Vec::from_iter(sources))?;
+    let ty = opcode.operands[index].ty(&opcode.environment)?;
+    operands[index] = match random.u8(..4) {
+        0 if ty.kind == "f" && !source.wraps.is_empty() => {
+            operands[index].modified(random.u8(1..1 << source.wraps.len()))
+        }
+        1 => {
+            let width = bench.target.class(source.class).width;
+            let class = bench.target.classes.iter().find(|class| class.width == width)?;
+            Operand::physical(*random.choice(class.order)?)
+        }
+        _ => {
+            let like = [Type::int(ty.bits()), Type::float(ty.lane_bits)][usize::from(ty.kind == "f")];
+            let number = numbers::scalar(random, like, &[]) as i64;
+            (source.is_inline(number) || source.is_literal(number)).then(|| Operand::number(number))?
+        }
+    };
+    Some(())
+}
+
 /// Registers differ unless they are tied, as processors often forbid the other ways to share one.
 fn operands(bench: &Bench, opcode: &model::Opcode, info: &OpcodeInfo, random: &mut Rng) -> Option<Vec<Operand>> {
     let mut operands: Vec<Operand> = Vec::new();
@@ -135,7 +170,14 @@ fn operands(bench: &Bench, opcode: &model::Opcode, info: &OpcodeInfo, random: &m
         let operand = match (own.register(), info) {
             (Some(register), _) => {
                 let order = &bench.model.registers.classes[register.class].order;
-                let free = order.iter().copied().filter(|&unit| operands.iter().all(|other| other.reg.index() != unit));
+                let classes = &bench.model.registers.classes;
+                let overlaps = |unit: usize, (own, other): (&model::Operand, &Operand)| {
+                    let width = own.register().map_or(0, |own| usize::from(classes[own.class].width));
+                    let end = unit + usize::from(classes[register.class].width);
+                    unit < other.reg.index() + width && other.reg.index() < end
+                };
+                let is_free = |&unit: &usize| !opcode.operands.iter().zip(&operands).any(|pair| overlaps(unit, pair));
+                let free = order.iter().copied().filter(is_free);
                 let tied = opcode.tie(&register.role).map(|def| operands[def].reg.index());
                 let zero = register.zero.filter(|_| random.u8(..8) == 0);
                 // A short form may need one register twice, or the stack pointer.
@@ -152,7 +194,10 @@ fn operands(bench: &Bench, opcode: &model::Opcode, info: &OpcodeInfo, random: &m
             }
             (_, OperandInfo::Number(ty)) => fitting(random, ty.fits)?,
             (_, OperandInfo::Address(fixup)) => {
-                match fixup.reaches.filter(|_| opcode.shortens.is_some() || random.u8(..4) != 0) {
+                match fixup
+                    .reaches
+                    .filter(|_| opcode.shortens.is_some() || fixup.relocation == 0 || random.u8(..4) != 0)
+                {
                     Some(reaches) => fitting(random, reaches)?,
                     None => Operand::new(Kind::Symbol, 0, 0),
                 }
@@ -189,8 +234,8 @@ impl<'a> Sample<'a> {
         operands: &[Operand],
         explicit_addends: bool,
     ) -> Self {
-        let mut sample =
-            Sample { opcode, text: String::new(), bytes: Vec::new(), relocations: Vec::new(), is_distance: false };
+        let (text, bytes, relocations) = Default::default();
+        let mut sample = Sample { opcode, text, bytes, relocations, is_distance: false, is_unusual: false };
         let held =
             |own: &Operand| if own.kind == Kind::Symbol && !explicit_addends { Operand::number(0) } else { *own };
         (encoding.encode)(encoding.bits, &Vec::from_iter(operands.iter().map(held)), &mut sample.bytes);
@@ -205,6 +250,7 @@ impl<'a> Sample<'a> {
         }
         sample.text.extend(encoding.syntax.iter().map(|piece| match *piece {
             Piece::Text(text) => text.replace('\n', "; "),
+            Piece::Chosen(choose, texts) => texts[choose(operands).min(texts.len() - 1)].to_owned(),
             Piece::Operand(index) => spell(&operands[usize::from(index)], &info.operands[usize::from(index)]),
         }));
         sample
@@ -214,6 +260,7 @@ impl<'a> Sample<'a> {
 fn spell(operand: &Operand, info: &OperandInfo) -> String {
     match info {
         OperandInfo::Register { names, .. } | OperandInfo::Base { names, .. } => names[operand.reg.index()].to_owned(),
+        OperandInfo::Source(source) => source.spell(operand),
         OperandInfo::Number(ty) => match (ty.spelling, (ty.shown)(operand.value)) {
             (Spelling::Decimal, shown) => shown.to_string(),
             (Spelling::Hex, shown) => format!("{shown:#x}"),

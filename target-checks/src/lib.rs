@@ -46,6 +46,8 @@ pub struct Subject {
     /// Its crate's folder, which holds `description` and `tests/golden`.
     pub folder: PathBuf,
     pub seed: u64,
+    /// The number of the processor that `target` is for.
+    pub processor: usize,
 }
 
 /// What a check has to work with.
@@ -67,7 +69,7 @@ impl Subject {
     /// The variable `SEED` chooses other random cases.
     pub fn new(target: &'static Target, take_fired: fn() -> Vec<usize>, folder: impl AsRef<Path>) -> Subject {
         let seed = std::env::var("SEED").map_or(0, |seed| seed.parse().expect("SEED is a number"));
-        Subject { target, take_fired, folder: folder.as_ref().to_owned(), seed }
+        Subject { target, take_fired, folder: folder.as_ref().to_owned(), seed, processor: 0 }
     }
 
     /// Runs the checks that the command line selects, and exits.
@@ -85,6 +87,17 @@ impl Subject {
             let subject = self.clone();
             trials.push(Trial::test(name, move || Ok(check(&subject)?)));
         }
+        libtest_mimic::run(&Arguments::from_args(), trials).exit()
+    }
+
+    /// The same for a target whose code only its own simulator runs: the manual, and each processor's encodings.
+    pub fn main_for(self, processors: &[(&str, &'static Target)]) -> ! {
+        let mut trials = golden::trials(&self);
+        for (processor, &(name, target)) in processors.iter().enumerate() {
+            let subject = Subject { target, processor, ..self.clone() };
+            trials.push(Trial::test(format!("encodings/{name}"), move || Ok(subject.encodings()?)));
+        }
+        trials.push(Trial::test("manual", move || Ok(self.manual()?)));
         libtest_mimic::run(&Arguments::from_args(), trials).exit()
     }
 
@@ -119,7 +132,7 @@ impl Subject {
     }
 
     fn sources(&self) -> Result<Sources, String> {
-        Sources::read_folder(&self.folder.join("description"))
+        Ok(Sources::read_folder(&self.folder.join("description"))?.for_processor(self.processor))
     }
 
     /// The manual that `[checks]` names is what `tdgen doc` would write.

@@ -10,6 +10,7 @@ pub mod keys;
 pub mod manual;
 pub mod mistake;
 pub mod model;
+pub mod processors;
 pub mod rules;
 pub mod source;
 
@@ -46,13 +47,26 @@ pub fn build(folder: impl AsRef<Path>) -> ExitCode {
 
 /// The Rust for a description, or a report of all its mistakes.
 pub fn generate(sources: &Sources) -> Result<String, String> {
-    examine(sources, |model, rules, mistakes| Some(tables::target(model, rules, mistakes))).map(render)
+    let write = |model: &Model, rules: &Rules, mistakes: &Mistakes| {
+        Some(tables::target(model, rules, other_processors(sources, model, mistakes), mistakes))
+    };
+    examine(sources, write).map(render)
+}
+
+fn other_processors(sources: &Sources, first: &Model, mistakes: &Mistakes) -> TokenStream {
+    let module = |(number, name): (usize, &String)| {
+        let description = sources.for_processor(number).parse(mistakes);
+        keys::check(&description, mistakes);
+        Some(tables::processor(name, &Model::new(&description, mistakes)?, first, mistakes))
+    };
+    processors::names(first.description).iter().enumerate().skip(1).filter_map(module).collect()
 }
 
 /// What `look` makes of a description's model and rules, or a report of all its mistakes.
 pub fn check<T>(sources: &Sources, look: impl FnOnce(&Model, &[Outline]) -> T) -> Result<T, String> {
     examine(sources, |model, rules, mistakes| {
         tables::without_selector(model, mistakes);
+        other_processors(sources, model, mistakes);
         mistakes.is_empty().then(|| look(model, &rules.outlines))
     })
 }

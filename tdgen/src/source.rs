@@ -9,6 +9,8 @@ use toml::de::{DeTable, DeValue};
 /// The path and text of each file.
 pub struct Sources {
     pub files: Vec<(String, String)>,
+    /// The number of the processor that they are read for.
+    processor: usize,
 }
 
 impl Sources {
@@ -16,7 +18,11 @@ impl Sources {
     pub fn new(files: impl IntoIterator<Item = (String, String)>) -> Sources {
         let prelude = ("shared/prelude.toml".to_owned(), include_str!("../shared/prelude.toml").to_owned());
         let plain = |(path, text): (String, String)| (path, text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
-        Sources { files: [prelude].into_iter().chain(files).map(plain).collect() }
+        Sources { files: [prelude].into_iter().chain(files).map(plain).collect(), processor: 0 }
+    }
+
+    pub fn for_processor(&self, processor: usize) -> Sources {
+        Sources { files: self.files.clone(), processor }
     }
 
     /// The `.toml` files of `folder`, in the order of their names.
@@ -49,6 +55,7 @@ impl Sources {
             let value = Spanned::new(0..0, DeValue::Table(table.into_inner()));
             merged.merge(Node::new(&value, whole, text, mistakes), mistakes);
         }
+        mistakes.note(crate::processors::resolve(&mut merged, self.processor));
         merged
     }
 }

@@ -104,6 +104,7 @@ impl<'a> Assembly<'a> {
             OperandInfo::Register { names, .. } | OperandInfo::Base { names, .. } => {
                 self.text.put(names[operand.reg.index()])
             }
+            OperandInfo::Source(source) => self.text.put(&source.spell(operand)),
             OperandInfo::Number(number) => {
                 let shown = (number.shown)(operand.value);
                 match number.spelling {
@@ -142,6 +143,7 @@ impl Sink for Assembly<'_> {
         for piece in encoding.syntax {
             match *piece {
                 Piece::Text(text) => _ = self.text.put(text),
+                Piece::Chosen(choose, texts) => _ = self.text.put(texts[choose(operands).min(texts.len() - 1)]),
                 Piece::Operand(index) => {
                     self.operand(function, block, &operands[usize::from(index)], &info.operands[usize::from(index)])?;
                 }

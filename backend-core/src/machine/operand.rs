@@ -48,6 +48,11 @@ bitflags::bitflags! {
         const EARLY = 1 << 2;
         /// From liveness: the last use of its value, or a definition that nothing reads.
         const LAST = 1 << 3;
+        /// Modifiers: what each does to the value that is read or written, the target's layouts say.
+        const MOD1 = 1 << 4;
+        const MOD2 = 1 << 5;
+        const MOD4 = 1 << 6;
+        const MOD8 = 1 << 7;
     }
 }
 
@@ -130,6 +135,17 @@ impl Operand {
     #[inline]
     pub const fn early(self) -> Self {
         Operand { flags: self.flags.union(OperandFlags::EARLY), ..self }
+    }
+
+    /// With these of the four modifiers added.
+    #[inline]
+    pub const fn modified(self, modifiers: u8) -> Self {
+        Operand { flags: self.flags.union(OperandFlags::from_bits_retain(modifiers << 4)), ..self }
+    }
+
+    #[inline]
+    pub const fn modifiers(&self) -> u8 {
+        self.flags.bits() >> 4
     }
 
     #[inline]

@@ -46,6 +46,8 @@ bitflags::bitflags! {
 pub struct OpcodeInfo {
     pub name: &'static str,
     pub flags: OpcodeFlags,
+    /// A bit for each of the target's own traits that it has.
+    pub traits: u32,
     /// The status registers (flags, which are never allocated or spilled) that it reads, a bit each.
     pub reads: u8,
     pub writes: u8,
@@ -109,6 +111,8 @@ pub struct Encoding {
 pub enum Piece {
     Text(&'static str),
     Operand(u8),
+    /// The text that the operands select; the last, for any greater number.
+    Chosen(fn(&[Operand]) -> usize, &'static [&'static str]),
 }
 
 #[derive(Clone, Copy)]
@@ -123,10 +127,49 @@ pub enum OperandInfo {
         class: ClassId,
         names: &'static [&'static str],
     },
+    /// A register of any bank that its field reaches, or a number.
+    Source(&'static SourceType),
     Number(&'static NumberType),
     Address(&'static Fixup),
     /// An operand of a pseudo-instruction that it only passes on.
     Any,
+}
+
+/// Only AMDGPU has sources. A number is the bits of a value of the operand's type.
+#[derive(Clone, Copy)]
+pub struct SourceType {
+    /// The class that it takes without limit.
+    pub class: ClassId,
+    pub names: &'static [&'static str],
+    /// What its field holds for a number, or -1.
+    pub inline: fn(i64) -> i64,
+    /// The word that follows the instruction for any other number, or -1 if there is none.
+    pub literal: fn(i64) -> i64,
+    pub shown: fn(i64) -> i64,
+    /// For each modifier from the lowest, the function that assembly text wraps it in.
+    pub wraps: &'static [&'static str],
+}
+
+impl SourceType {
+    #[inline]
+    pub fn is_inline(&self, number: i64) -> bool {
+        (self.inline)(number) >= 0
+    }
+
+    #[inline]
+    pub fn is_literal(&self, number: i64) -> bool {
+        !self.is_inline(number) && (self.literal)(number) >= 0
+    }
+
+    pub fn spell(&self, operand: &Operand) -> String {
+        let text = match (self.shown)(operand.value) {
+            _ if operand.is_register() => self.names[operand.reg.index()].to_owned(),
+            small @ -255..=255 => small.to_string(),
+            large => format!("{large:#x}"),
+        };
+        let wraps = self.wraps.iter().enumerate().rev().filter(|(bit, _)| operand.modifiers() >> bit & 1 != 0);
+        wraps.fold(text, |text, (_, wrap)| format!("{wrap}({text})"))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -259,6 +302,7 @@ impl OpcodeInfo {
     pub const BLANK: OpcodeInfo = OpcodeInfo {
         name: "",
         flags: OpcodeFlags::empty(),
+        traits: 0,
         reads: 0,
         writes: 0,
         operands: &[],

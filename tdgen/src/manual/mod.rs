@@ -210,6 +210,9 @@ impl Writer<'_> {
             "A diagram shows a format's fields from the highest bit down. Instructions are little-endian.",
         )];
         for Entry { key, value } in self.model.description.section("formats")? {
+            if value.get("layouts").is_some() {
+                continue;
+            }
             let bits = value.need("bits")?.place;
             let is_own = |opcode: &&Opcode| matches!(&opcode.body, Body::Encoded { fields, .. } if fields[0].value.place.file == bits.file && (bits.start..=bits.end).contains(&fields[0].value.place.start));
             blocks.extend(self.format(&key.text, Vec::from_iter(self.model.opcodes.iter().filter(is_own))));

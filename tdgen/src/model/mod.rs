@@ -1,10 +1,12 @@
 //! A description with its names resolved and its variants written out.
 
+mod layouts;
 mod numbers;
 mod opcodes;
 mod operands;
 mod registers;
 
+pub use layouts::{Layout, MODIFIERS, sized_scope};
 pub use numbers::{Fixup, NumberType};
 pub use opcodes::{Body, Field, Opcode};
 pub use operands::{Operand, OperandKind, RegisterOperand, Role};
@@ -26,6 +28,9 @@ pub struct Model<'a> {
     pub definitions: Definitions,
     pub pointer: Type,
     pub features: Vec<String>,
+    /// The features of the processor that it was read for; all of them, if it names no processors.
+    pub available: u64,
+    pub traits: Vec<String>,
     pub status: Vec<String>,
     pub registers: Registers,
     variants: IndexMap<String, Vec<Environment>>,
@@ -157,11 +162,15 @@ impl<'a> Model<'a> {
         if !matches!(pointer_bits.int()?, 32 | 64) {
             return Err(pointer_bits.place.mistake("an address has 32 or 64 bits"));
         }
+        let features: Vec<String> = names("features", 64)?;
+        let own = Model::mask(&target.words_at("default_features")?, &features, "feature")?;
         Ok(Model {
             description,
             definitions: Definitions::new(description, mistakes)?,
             pointer: Type::int(pointer_bits.int()?),
-            features: names("features", 64)?,
+            features,
+            available: if description.get("processors").is_some() { own } else { u64::MAX },
+            traits: names("traits", 32)?,
             status: names("status", 8)?,
             registers: Registers::new(description)?,
             variants: IndexMap::new(),

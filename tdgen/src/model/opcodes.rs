@@ -1,9 +1,9 @@
 //! Formats and pseudo-instructions, written out as one opcode for each row and variant.
 
-use super::{Model, Operand, OperandKind, Role, variant_name};
+use super::{Layout, Model, Operand, OperandKind, Role, variant_name};
 use crate::expression::{Definition, Environment, Expr, Language, Pure, Val};
 use crate::mistake::{Mistakes, Place, Result};
-use crate::source::{Entry, Node, Word};
+use crate::source::{Data, Entry, Node, Word};
 use indexmap::IndexMap;
 use std::rc::Rc;
 
@@ -28,6 +28,9 @@ pub struct Opcode {
     /// For a plain access, the opcodes that it may merge into.
     pub merges: Option<Node>,
     pub needs: u64,
+    pub traits: u32,
+    /// The keys that only a simulator reads.
+    pub behaviour: IndexMap<&'static str, Word>,
     pub reads: u8,
     pub writes: u8,
     pub priority: i64,
@@ -41,6 +44,11 @@ pub enum Body {
     /// The fields from the highest bit down.
     Encoded {
         fields: Vec<Field>,
+        syntax: Word,
+    },
+    /// Shortest first. It has none on a processor that lacks the opcode.
+    Laid {
+        layouts: Vec<Layout>,
         syntax: Word,
     },
     Pseudo(Vec<Expr>),
@@ -131,7 +139,8 @@ pub fn of_short_format(model: &Model, format: &Entry, mistakes: &Mistakes) -> Re
 }
 
 fn of_rows(model: &Model, format: &Node, are_short: bool, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
-    let fields = read_fields(&format.need("bits")?.word()?)?;
+    let is_laid = format.get("layouts").is_some();
+    let fields = if is_laid { Vec::new() } else { read_fields(&format.need("bits")?.word()?)? };
     let rows = match format.word_at("rows")? {
         Some(name) => {
             let shared = model.description.section("rows")?;
@@ -144,12 +153,19 @@ fn of_rows(model: &Model, format: &Node, are_short: bool, mistakes: &Mistakes) -
     let read = |row: &Node| {
         let name = row.need("name")?.word()?;
         let mut settings = Environment::default();
+        format.section("settings")?.into_iter().try_for_each(|entry| settings.add(entry))?;
         let is_setting = |entry: &&Entry| !crate::keys::names("opcode").any(|key| key == entry.key.text);
         row.entries()?.filter(is_setting).try_for_each(|entry| settings.add(entry))?;
         let syntax = row.get("syntax").map_or(format.need("syntax"), Ok)?.word()?;
-        check_settings_are_used(row, format, is_setting)?;
-        let full = Word { text: format!("{}{}", name.text, format.text_or("suffix", "")?), ..name };
-        let body = Body::Encoded { fields: fields.clone(), syntax };
+        if !is_laid {
+            check_settings_are_used(row, format, is_setting)?;
+        }
+        let (prefix, suffix) = (format.text_or("prefix", "")?, format.text_or("suffix", "")?);
+        let full = Word { text: format!("{prefix}{}{suffix}", name.text), ..name };
+        let body = match is_laid {
+            true => Body::Laid { layouts: Vec::new(), syntax },
+            false => Body::Encoded { fields: fields.clone(), syntax },
+        };
         Row { name: full, row, format, settings, body, patterns: patterns.clone() }.opcodes(model)
     };
     let rows = rows.iter().filter(|row| row.get("shortens").or(format.get("shortens")).is_some() == are_short);
@@ -218,6 +234,44 @@ fn read_fields(bits: &Word) -> Result<Vec<Field>> {
     }
 }
 
+/// The operands, with one of `types` for each `_` among their words. The last type is repeated.
+fn with_types<'a>(operands: impl Iterator<Item = &'a Entry>, types: &[Word]) -> Result<Vec<Entry>> {
+    let mut types = types.iter().chain(types.last().into_iter().cycle());
+    let fill = |entry: &Entry| {
+        let (mut entry, written) = (entry.clone(), entry.value.word()?.text);
+        if written.split(' ').any(|word| word == "_") {
+            let ty = types.next().ok_or_else(|| entry.value.place.mistake("a `_` needs the row's `types`"))?;
+            entry.value.data = Data::Text(written.replacen('_', &ty.text, 1));
+        }
+        Ok(entry)
+    };
+    operands.map(fill).collect()
+}
+
+/// The operands with each `{setting}` filled in, less those that the variant sets or leaves empty.
+fn for_variant(operands: &[Entry], environment: &Environment) -> Result<Vec<Entry>> {
+    let mut kept = Vec::new();
+    for entry in operands.iter().filter(|entry| !environment.values.contains_key(&entry.key.text)) {
+        let mut text = entry.value.word()?.text;
+        while let Some((before, name, after)) = text
+            .split_once('{')
+            .and_then(|(before, rest)| rest.split_once('}').map(|(name, after)| (before, name, after)))
+        {
+            let setting = environment.text(name).filter(|setting| !setting.text.contains(&format!("{{{name}}}")));
+            let setting =
+                setting.ok_or_else(|| entry.value.place.unknown("setting", name, environment.values.keys()))?;
+            text = format!("{before}{}{after}", setting.text);
+        }
+        if !text.is_empty() {
+            kept.push(Entry {
+                key: entry.key.clone(),
+                value: Node { data: Data::Text(text), place: entry.value.place },
+            });
+        }
+    }
+    Ok(kept)
+}
+
 struct Row<'a> {
     name: Word,
     row: &'a Node,
@@ -262,8 +316,11 @@ impl Row<'_> {
         let declared = [self.format.section("operands")?, self.row.section("operands")?].concat();
         let mut declared: IndexMap<_, _> = declared.into_iter().map(|entry| (&entry.key.text, entry)).collect();
         declared.retain(|name, _| !self.settings.values.contains_key(*name));
+        let declared = with_types(declared.into_values(), &self.words("types")?)?;
+        let behaviour = ["computes", "flag", "acts"].map(|key| Some((key, self.get(key)?.word().ok()?)));
+        let traits = [self.format.words_at("traits")?, self.row.words_at("traits")?].concat();
         let template = Opcode {
-            name: self.name.as_name()?.to_owned(),
+            name: String::new(),
             environment: Environment::default(),
             operands: Vec::new(),
             body: self.body.clone(),
@@ -277,6 +334,8 @@ impl Row<'_> {
             effects: self.words("effects")?,
             merges: self.get("merges").cloned(),
             needs: Model::mask(&self.words("needs")?, &model.features, "feature")?,
+            traits: Model::mask(&traits, &model.traits, "trait")? as u32,
+            behaviour: behaviour.into_iter().flatten().collect(),
             reads: Model::mask(&self.words("reads")?, &model.status, "status register")? as u8,
             writes: Model::mask(&self.words("writes")?, &model.status, "status register")? as u8,
             priority: self.get("priority").map_or(Ok(0), Node::int)?,
@@ -291,17 +350,39 @@ impl Row<'_> {
             if matches!(exists.transpose()?, Some(Val::Truth(false))) {
                 continue;
             }
-            let operands = declared.values().map(|entry| Operand::new(model, entry, &environment));
+            let is_laid = matches!(self.body, Body::Laid { .. });
+            let declared = if is_laid { for_variant(&declared, &environment)? } else { declared.clone() };
+            let operands = declared.iter().map(|entry| Operand::new(model, entry, &environment));
             let mut operands = operands.collect::<Result<Vec<_>>>()?;
             operands.sort_by_key(|operand| !operand.is_def());
             let mut opcode = Opcode { environment, operands, ..template.clone() };
+            opcode.name = Word { text: opcode.spell(&self.name.text), ..self.name }.as_name()?.to_owned();
             if let Some(long) = long {
                 opcode.inherit(&model.opcodes[long])?;
                 opcode.shortens = Some((long, self.expr("when")?));
             }
             opcode.check_operands()?;
+            if let Body::Laid { syntax, .. } = &self.body {
+                self.lay_out(model, &mut opcode, syntax)?;
+            }
             opcodes.push(opcode);
         }
         Ok(opcodes)
+    }
+
+    /// A variant may add `needs` and `traits` to an opcode with layouts.
+    fn lay_out(&self, model: &Model, opcode: &mut Opcode, syntax: &Word) -> Result<()> {
+        let settings = &opcode.environment.values;
+        let words = |key: &str| settings.get(key).map_or(Ok(Vec::new()), Node::words);
+        opcode.needs |= Model::mask(&words("needs")?, &model.features, "feature")?;
+        opcode.traits |= Model::mask(&words("traits")?, &model.traits, "trait")? as u32;
+        if opcode.needs & !model.available == 0 {
+            let mut layouts = super::layouts::of_opcode(model, opcode, &self.words("layouts")?)?;
+            if self.get("only_read").or(settings.get("only_read")).is_some() {
+                layouts.iter_mut().for_each(|layout| layout.is_only_read = true);
+            }
+            opcode.body = Body::Laid { layouts, syntax: syntax.clone() };
+        }
+        Ok(())
     }
 }

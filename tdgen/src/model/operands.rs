@@ -34,6 +34,8 @@ pub struct RegisterOperand {
     pub zero: Option<usize>,
     /// Its field can name the stack pointer.
     pub takes_sp: bool,
+    /// The entry of `[sources]` that says what else it may be.
+    pub source: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +51,7 @@ pub enum Role {
 }
 
 impl Operand {
-    /// Reads `[role] type [or_sp] [as view] [in register] [to definition]`, a number type, a fixup or `any`.
+    /// Reads `[role] type [of class] [or source] [or_sp] [as view] [in register] [to definition]`, a number type, a fixup or `any`.
     pub fn new(model: &Model, Entry { key, value }: &Entry, environment: &Environment) -> Result<Operand> {
         let written = value.word()?;
         let spelling = environment.text(&written.text).unwrap_or(written);
@@ -102,19 +104,39 @@ fn register(
 ) -> Result<RegisterOperand> {
     let registers = &model.registers;
     let (ty, rest) = words.split_first().ok_or_else(|| place.mistake("expected a type after this"))?;
-    let (class, view) = registers.need_holder(environment.ty(ty)?, ty.place)?;
+    let ((class, view), rest) = match rest {
+        [of, name, rest @ ..] if of.text == "of" => (registers.class_for(name, environment.ty(ty)?)?, rest),
+        _ => (registers.need_holder(environment.ty(ty)?, ty.place)?, rest),
+    };
     let zero = registers.classes[class].zero.filter(|_| role == Role::Use);
-    let mut operand =
-        RegisterOperand { takes_sp: role == Role::Base, role, ty: ty.clone(), class, view, fixed: None, zero };
+    let mut operand = RegisterOperand {
+        takes_sp: role == Role::Base,
+        role,
+        ty: ty.clone(),
+        class,
+        view,
+        fixed: None,
+        zero,
+        source: None,
+    };
     let mut rest = rest.iter();
     while let Some(word) = rest.next() {
         let mut next = || rest.next().ok_or_else(|| word.place.mistake("expected a name after this"));
         match word.text.as_str() {
             "or_sp" => (operand.takes_sp, operand.zero) = (true, None),
+            "or" => {
+                let (name, sources) = (next()?, model.description.section("sources")?);
+                Model::mask(
+                    std::slice::from_ref(name),
+                    &Vec::from_iter(sources.iter().map(|own| own.key.text.clone())),
+                    "source",
+                )?;
+                operand.source = Some(name.text.clone());
+            }
             "as" => operand.view = registers.view(next()?)?,
             "in" => (operand.fixed, operand.zero) = (Some(registers.unit(next()?)?), None),
             "to" if operand.role == Role::Tied(None) => operand.role = Role::Tied(Some(next()?.text.clone())),
-            other => return Err(word.place.unknown("word", other, ["or_sp", "as", "in", "to"])),
+            other => return Err(word.place.unknown("word", other, ["or", "or_sp", "as", "in", "to"])),
         }
     }
     Ok(operand)

@@ -27,6 +27,8 @@ pub struct Unit {
 pub struct View {
     /// For every unit; empty for those that it leaves out.
     pub names: Vec<String>,
+    /// How many neighbouring units each name covers.
+    pub width: u8,
     /// Writing through it clears the register from this bit up.
     pub clears_above: Option<i64>,
 }
@@ -44,7 +46,7 @@ pub struct Class {
     pub place: Place,
 }
 
-/// Writes `x0..x3 sp` out as `x0 x1 x2 x3 sp`.
+/// Writes `x0..x3 sp` out as `x0 x1 x2 x3 sp`, and `x0..x4/2` as `x0 x2 x4`.
 pub fn expand(list: &Node) -> Result<Vec<Word>> {
     let mut names = Vec::new();
     for word in list.words()? {
@@ -52,13 +54,18 @@ pub fn expand(list: &Node) -> Result<Vec<Word>> {
             names.push(word);
             continue;
         };
+        let (last, stride) = last.split_once('/').map_or((last, Some(1)), |(last, stride)| (last, stride.parse().ok()));
         let split = |name: &str| {
             let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
             Some((stem.to_owned(), name[stem.len()..].parse::<u16>().ok()?))
         };
-        match split(first).zip(split(last)) {
-            Some(((stem, first), (other, last))) if stem == other && first <= last => {
-                names.extend((first..=last).map(|number| Word { text: format!("{stem}{number}"), place: word.place }));
+        match split(first).zip(split(last)).zip(stride) {
+            Some((((stem, first), (other, last)), stride @ 1..)) if stem == other && first <= last => {
+                names.extend(
+                    (first..=last)
+                        .step_by(stride)
+                        .map(|number| Word { text: format!("{stem}{number}"), place: word.place }),
+                );
             }
             _ => return Err(word.place.mistake("expected a rising range of registers, such as `r0..r7`")),
         }
@@ -87,6 +94,10 @@ impl Registers {
                 return Err(name.place.mistake(format_args!("a target may have at most {MAX_UNITS} registers")));
             }
         }
+        for Entry { key, value } in value.section("encodings")? {
+            let unit = self.unit(key)?;
+            self.units[unit].encoding = value.int()?;
+        }
         self.banks.insert(key.text.clone(), (first, self.units.len() - first));
         Ok(())
     }
@@ -100,8 +111,19 @@ impl Registers {
         }
         let mut names = vec![String::new(); self.units.len()];
         units.iter().zip(spelt).for_each(|(&unit, name)| names[unit] = name.text);
+        let (width, tuple) = (value.int_or("width", 1u8)?, value.text_or("tuple", "")?);
+        for name in names.iter_mut().filter(|name| !tuple.is_empty() && !name.is_empty()) {
+            let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+            if let Ok(first) = name[stem.len()..].parse::<usize>() {
+                let (last, text) = (first + usize::from(width) - 1, tuple.replace("{stem}", stem));
+                *name = text.replace("{first}", &first.to_string()).replace("{last}", &last.to_string());
+            }
+        }
+        for Entry { key, value } in value.section("also")? {
+            names[self.unit(key)?] = value.word()?.text;
+        }
         let clears_above = value.get("clears_above").map(Node::int).transpose()?;
-        self.views.insert(key.as_name()?.to_owned(), View { names, clears_above });
+        self.views.insert(key.as_name()?.to_owned(), View { names, width, clears_above });
         Ok(())
     }
 
@@ -166,6 +188,17 @@ impl Registers {
         self.holder(ty).ok_or_else(|| {
             place.mistake(format_args!("no class holds `{ty}`")).help("list it in the `holds` of a class")
         })
+    }
+
+    /// The class `name`, or the first of that bank's that is large enough for `ty`; and the first view of its width.
+    pub fn class_for(&self, name: &Word, ty: Type) -> Result<(usize, usize)> {
+        let suits = |&class: &usize| {
+            Some(self.bank_of(class)) == self.banks.get_index_of(&name.text)
+                && self.classes[class].saved_as.bits() >= ty.bits()
+        };
+        let class = (0..self.classes.len()).find(suits).map_or_else(|| self.class(name), Ok)?;
+        let view = self.views.values().position(|view| view.width == self.classes[class].width);
+        Ok((class, view.ok_or_else(|| name.place.mistake("no view has the `width` of this class"))?))
     }
 
     pub fn bank_of(&self, class: usize) -> usize {

@@ -291,6 +291,19 @@ impl<'a> Emitter<'a> {
         numbers: &mut Scope,
     ) -> Result<TokenStream> {
         match (&operand.kind, value) {
+            (
+                OperandKind::Register(RegisterOperand { source: Some(_), .. }),
+                number @ (Val::Const(_) | Val::Number(_)),
+            ) => {
+                let code = number.rust();
+                Ok(quote!(Operand::number(#code)))
+            }
+            (OperandKind::Register(RegisterOperand { source: Some(_), .. }), Val::Operand(code, _))
+                if self.stage == Stage::Sequence =>
+            {
+                self.guard(Val::Bool(quote!((#code.is_register() || #code.kind == Kind::Number))), place)?;
+                Ok(quote!(#code.as_base()))
+            }
             (OperandKind::Register(register), value) => {
                 let code = self.register(value, register, place)?;
                 Ok(if self.stage == Stage::Selection { constrained(opcode, register, code) } else { code })
@@ -345,7 +358,7 @@ impl<'a> Emitter<'a> {
     /// Classes of one bank are views of the same registers, so an instruction may read one as another.
     fn check_class(&self, class: usize, wanted: &RegisterOperand, place: Place) -> Result<()> {
         let registers = &self.model.registers;
-        if registers.bank_of(class) == registers.bank_of(wanted.class) {
+        if registers.bank_of(class) == registers.bank_of(wanted.class) || wanted.source.is_some() {
             return Ok(());
         }
         let name = |class| registers.classes.get_index(class).map(|(name, _)| name.as_str()).unwrap_or_default();

@@ -3,11 +3,14 @@
 mod assembly;
 mod conventions;
 mod encoders;
+mod layouts;
 mod opcodes;
+mod processors;
 mod registers;
 
 pub use encoders::operand_scope;
 pub use opcodes::opcode_constant;
+pub use processors::module as processor;
 
 use crate::ir::Type;
 use crate::mistake::{Mistakes, Result};
@@ -31,8 +34,16 @@ const REQUIRED_SEQUENCES: &[(&str, &str)] = &[
     ("nop", ""),
 ];
 
-pub fn target(model: &Model, rules: &Rules, mistakes: &Mistakes) -> TokenStream {
-    with_selector(model, rules.selector(model), rules.types.clone(), mistakes)
+/// `others` are the modules of its further processors.
+pub fn target(model: &Model, rules: &Rules, others: TokenStream, mistakes: &Mistakes) -> TokenStream {
+    let (selector, exports) = (rules.selector(model), processors::exports(model, others));
+    let public = (!exports.is_empty()).then(|| {
+        quote!(
+            pub use generated::{PROCESSORS, names};
+        )
+    });
+    let target = with_selector(model, quote!(#selector #exports), rules.types.clone(), mistakes);
+    quote!(#public #target)
 }
 
 /// Finds the same mistakes in less time.

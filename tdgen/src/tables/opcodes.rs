@@ -1,6 +1,7 @@
 //! The table of opcodes.
 
 use super::encoders::{encoder, operand_scope, syntax};
+use super::layouts::{self, Source};
 use super::optional;
 use super::registers::view_constant;
 use crate::expression::{Expr, Language, Val, binary};
@@ -19,6 +20,7 @@ const EFFECTS: &[(&str, &[&str])] = &[
     ("other", &["LOADS", "STORES", "HAS_EFFECT"]),
     ("calls", &["CALLS", "LOADS", "STORES"]),
     ("ends", &["ENDS"]),
+    ("branches", &["ENDS", "BRANCHES"]),
     ("returns", &["ENDS", "RETURNS"]),
 ];
 
@@ -35,20 +37,24 @@ struct Writer<'a> {
     /// Functions that several opcodes share, by their text.
     shared: IndexMap<String, TokenStream>,
     sequences: TokenStream,
+    /// Those of each written layout of each opcode.
+    fixed_bits: Vec<u64>,
 }
 
 pub fn tables(model: &Model, mistakes: &Mistakes) -> TokenStream {
     let meanings = model.opcodes.iter().map(|opcode| meaning(model, opcode)).collect();
     let (numbers, shared) = Default::default();
-    let mut writer = Writer { model, mistakes, meanings, numbers, shared, sequences: quote!() };
+    let mut writer = Writer { model, mistakes, meanings, numbers, shared, sequences: quote!(), fixed_bits: Vec::new() };
     let rows: Vec<_> = (0..model.opcodes.len()).filter_map(|number| mistakes.note(writer.row(number))).collect();
     let constants = model.opcodes.iter().map(opcode_constant).zip(0u16..);
     let constants = constants.map(|(name, number)| quote!(const #name: Opcode = Opcode::of_target(#number);));
     let numbers = writer.numbers.values().filter_map(|ty| mistakes.note(number_type(model, ty)));
     let fixups = model.fixups.keys().filter_map(|name| mistakes.note(fixup(model, name)));
     let (count, shared, sequences) = (rows.len(), writer.shared.values(), &writer.sequences);
+    let fixed_bits = &writer.fixed_bits;
     quote! {
         #(#constants)*
+        static FIXED_BITS: &[u64] = &[#(#fixed_bits),*];
         static OPCODES: [OpcodeInfo; GENERIC_OPCODES.len() + #count] = all_opcodes(&[#(#rows),*]);
         #(#numbers)*
         #(#fixups)*
@@ -77,11 +83,22 @@ impl Writer<'_> {
         let opcode = &self.model.opcodes[number];
         let (name, reads, writes) = (opcode.full_name(), opcode.reads, opcode.writes);
         let flags = self.flags(number)?.into_iter().map(|flag| format_ident!("{flag}"));
-        let operands: Vec<_> = opcode.operands.iter().map(|operand| self.operand(operand)).collect();
+        let operands = opcode.operands.iter().map(|operand| self.operand(opcode, operand));
+        let (operands, traits) = (operands.collect::<Result<Vec<_>>>()?, opcode.traits);
         let form = match &opcode.body {
             Body::Pseudo(ways) => {
                 let function = self.sequence("expand", opcode, ways);
                 quote!(Form::Pseudo(#function))
+            }
+            Body::Laid { layouts, .. } if layouts.iter().all(|layout| layout.is_only_read) => quote!(Form::Generic),
+            Body::Laid { layouts, syntax } => {
+                let written = Vec::from_iter(layouts.iter().filter(|layout| !layout.is_only_read));
+                let (code, bits) = (layouts::encoder(self.model, opcode, &written)?, self.fixed_bits.len() as u64);
+                self.fixed_bits.extend(written.iter().map(|layout| layouts::fixed_bits(opcode, layout)));
+                let encode =
+                    self.share("encode", quote!((bits: u64, operands: &[Operand], out: &mut Vec<u8>) { #code }));
+                let pieces = layouts::syntax(self.model, opcode, syntax, &mut |code| self.share("choose", code))?;
+                quote!(Form::Encoded(Encoding { encode: #encode, bits: #bits, syntax: &[#(#pieces),*] }))
             }
             Body::Encoded { fields, syntax: text } => {
                 let (encoder, pieces) = (encoder(self.model, opcode, fields)?, syntax(opcode, text)?);
@@ -107,6 +124,7 @@ impl Writer<'_> {
         Ok(quote!(OpcodeInfo {
             name: #name,
             flags: OpcodeFlags::empty() #(.union(OpcodeFlags::#flags))*,
+            traits: #traits,
             reads: #reads,
             writes: #writes,
             operands: &[#(#operands),*],
@@ -144,10 +162,18 @@ impl Writer<'_> {
         quote!(#name)
     }
 
-    fn operand(&mut self, operand: &Operand) -> TokenStream {
-        match &operand.kind {
+    fn operand(&mut self, opcode: &Opcode, operand: &Operand) -> Result<TokenStream> {
+        Ok(match &operand.kind {
             OperandKind::Register(register) => {
                 let (class, names) = (class_id(register.class), view_constant(self.model, register.view));
+                if let Some(mut source) = Source::of(self.model, opcode, operand) {
+                    let fields = source.fields()?;
+                    let ty = quote!(SourceType { class: #class, names: #names, #fields });
+                    let entry = self.shared.entry(ty.to_string());
+                    let name = format_ident!("SOURCE_{}", entry.index());
+                    entry.or_insert_with(|| quote!(static #name: SourceType = #ty;));
+                    return Ok(quote!(OperandInfo::Source(&#name)));
+                }
                 let kind = if register.role == Role::Base { quote!(Base) } else { quote!(Register) };
                 quote!(OperandInfo::#kind { class: #class, names: #names })
             }
@@ -160,7 +186,7 @@ impl Writer<'_> {
                 quote!(OperandInfo::Address(&#name))
             }
             OperandKind::Any => quote!(OperandInfo::Any),
-        }
+        })
     }
 
     /// What `effects` says, and what follows from `does` and the operands.
@@ -204,7 +230,7 @@ impl Writer<'_> {
     }
 
     fn clears_above(&mut self, opcode: &Opcode) -> Result<Option<TokenStream>> {
-        let is_encoded = matches!(opcode.body, Body::Encoded { .. });
+        let is_encoded = !matches!(opcode.body, Body::Pseudo(_));
         let first = opcode.operands.first().filter(|operand| operand.is_result() && is_encoded);
         let by_view = first.and_then(|first| self.model.registers.views[first.register()?.view].clears_above);
         let stated =
