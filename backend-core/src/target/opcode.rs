@@ -115,6 +115,14 @@ pub enum Piece {
     Chosen(fn(&[Operand]) -> usize, &'static [&'static str]),
 }
 
+impl Piece {
+    /// `pieces`, with this in place of the first.
+    pub const fn opening<const COUNT: usize>(self, mut pieces: [Piece; COUNT]) -> [Piece; COUNT] {
+        pieces[0] = self;
+        pieces
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum OperandInfo {
     /// `names` spells each unit.
@@ -159,6 +167,16 @@ impl SourceType {
     #[inline]
     pub fn is_literal(&self, number: i64) -> bool {
         !self.is_inline(number) && (self.literal)(number) >= 0
+    }
+
+    /// What the field holds for a number. That is `announces` if the number needs a `literal`.
+    pub fn code(&self, number: &Operand, announces: i64, literal: &mut i64) -> i64 {
+        let code = (self.inline)(number.value);
+        if code >= 0 {
+            return code;
+        }
+        *literal = (self.literal)(number.value);
+        announces
     }
 
     pub fn spell(&self, operand: &Operand) -> String {

@@ -5,23 +5,30 @@ use crate::expression::{Expr, Language, Pure, Val};
 use crate::mistake::Result;
 use crate::model::{Layout, MODIFIERS, Model, Opcode, Operand, OperandKind, Role, sized_scope};
 use crate::source::{Node, Word};
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 
 /// The entry of `[sources]` that an operand has, for its type.
 pub struct Source<'a> {
     table: &'a Node,
     scope: Pure<'a>,
+    /// The name of its `SourceType`.
+    pub constant: Ident,
 }
 
 impl<'a> Source<'a> {
     pub fn of(model: &'a Model, opcode: &Opcode, operand: &Operand) -> Option<Self> {
-        let table = model.description.get("sources")?.get(operand.register()?.source.as_ref()?)?;
+        let (register, name) = (operand.register()?, operand.register()?.source.as_ref()?);
+        let table = model.description.get("sources")?.get(name)?;
         let (ty, mut scope) = (operand.ty(&opcode.environment)?, Pure::new(&model.definitions, &Default::default()));
         scope.0.bind("bits", Val::Const(ty.bits().into()));
         scope.0.bind("float_bits", Val::Const(if ty.kind == "f" { ty.lane_bits.into() } else { 0 }));
         scope.0.bind("n", Val::Number(quote!(n)));
-        Some(Source { table, scope })
+        Some(Source {
+            table,
+            scope,
+            constant: format_ident!("SOURCE_{name}_{ty}_{}", register.class, ty = ty.to_string()),
+        })
     }
 
     /// The code that computes `key` from `n`.
@@ -41,14 +48,11 @@ impl<'a> Source<'a> {
 fn code_of(model: &Model, opcode: &Opcode, index: usize, scope: &mut Pure) -> Result<TokenStream> {
     let operand = &opcode.operands[index];
     let value = scope.number(&Expr::name(&operand.name, operand.place))?;
-    if let Some(mut source) = Source::of(model, opcode, operand) {
-        let (inline, literal, register) = (source.code("inline")?, source.code("literal")?, value.rust());
+    if let Some(source) = Source::of(model, opcode, operand) {
+        let (constant, register) = (&source.constant, value.rust());
         let announces = source.table.need("literal_code")?.int::<i64>()?;
         return Ok(quote! {
-            if operands[#index].is_register() { #register } else {
-                let n = operands[#index].value;
-                match #inline { -1 => { literal = #literal; #announces } code => code }
-            }
+            if operands[#index].is_register() { #register } else { #constant.code(&operands[#index], #announces, &mut literal) }
         });
     }
     Ok(match &operand.kind {

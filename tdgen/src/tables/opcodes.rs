@@ -98,7 +98,9 @@ impl Writer<'_> {
                 let encode =
                     self.share("encode", quote!((bits: u64, operands: &[Operand], out: &mut Vec<u8>) { #code }));
                 let pieces = layouts::syntax(self.model, opcode, syntax, &mut |code| self.share("choose", code))?;
-                quote!(Form::Encoded(Encoding { encode: #encode, bits: #bits, syntax: &[#(#pieces),*] }))
+                let (first, rest, count) = (pieces.first(), pieces.iter().skip(1), pieces.len());
+                let rest = self.share_constant("SYNTAX", quote!([Piece; #count] = [Piece::Text(""), #(#rest),*]));
+                quote!(Form::Encoded(Encoding { encode: #encode, bits: #bits, syntax: &#first.opening(#rest) }))
             }
             Body::Encoded { fields, syntax: text } => {
                 let (encoder, pieces) = (encoder(self.model, opcode, fields)?, syntax(opcode, text)?);
@@ -121,14 +123,12 @@ impl Writer<'_> {
             optional(accepts.map(|holds| self.share("accepts", quote!((operands: &[Operand]) -> bool { #holds }))));
         let takes_sp = opcode.operands.iter().map(|operand| operand.register().is_some_and(|own| own.takes_sp));
         let stack_pointer_operands = takes_sp.rev().fold(0u16, |mask, takes| mask << 1 | u16::from(takes));
-        Ok(quote!(OpcodeInfo {
-            name: #name,
+        let shape = quote!(OpcodeInfo {
             flags: OpcodeFlags::empty() #(.union(OpcodeFlags::#flags))*,
             traits: #traits,
             reads: #reads,
             writes: #writes,
             operands: &[#(#operands),*],
-            form: #form,
             inverse: #inverse,
             alternative: #alternative,
             clears_above: #clears_above,
@@ -139,7 +139,17 @@ impl Writer<'_> {
             accepts: #accepts,
             stack_pointer_operands: #stack_pointer_operands,
             ..OpcodeInfo::BLANK
-        }))
+        });
+        let shape = self.share_constant("SHAPE", quote!(OpcodeInfo = #shape));
+        Ok(quote!(OpcodeInfo { name: #name, form: #form, ..#shape }))
+    }
+
+    /// The name of the constant with this type and value. A table that names its rows' parts compiles much faster.
+    fn share_constant(&mut self, stem: &str, constant: TokenStream) -> Ident {
+        let entry = self.shared.entry(constant.to_string());
+        let name = format_ident!("{stem}_{}", entry.index());
+        entry.or_insert_with(|| quote!(const #name: #constant;));
+        name
     }
 
     /// The name of the function with this signature and body.
@@ -167,11 +177,12 @@ impl Writer<'_> {
             OperandKind::Register(register) => {
                 let (class, names) = (class_id(register.class), view_constant(self.model, register.view));
                 if let Some(mut source) = Source::of(self.model, opcode, operand) {
-                    let fields = source.fields()?;
-                    let ty = quote!(SourceType { class: #class, names: #names, #fields });
-                    let entry = self.shared.entry(ty.to_string());
-                    let name = format_ident!("SOURCE_{}", entry.index());
-                    entry.or_insert_with(|| quote!(static #name: SourceType = #ty;));
+                    let name = source.constant.clone();
+                    if !self.shared.contains_key(&name.to_string()) {
+                        let fields = source.fields()?;
+                        let ty = quote!(SourceType { class: #class, names: #names, #fields });
+                        self.shared.insert(name.to_string(), quote!(static #name: SourceType = #ty;));
+                    }
                     return Ok(quote!(OperandInfo::Source(&#name)));
                 }
                 let kind = if register.role == Role::Base { quote!(Base) } else { quote!(Register) };
