@@ -29,6 +29,8 @@ pub mod combine;
 
 pub mod layout;
 
+pub mod timing;
+
 pub mod assemble;
 
 pub mod emit;

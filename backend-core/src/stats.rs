@@ -103,6 +103,10 @@ counters! {
     RotateLoops "rotate_loops" "Loops turned so that their test comes last.",
     DuplicateTails "duplicate_tails" "Jumps replaced by a copy of the small block that they led to.",
 
+    // Timing
+    Waits "waits" "Waits for a load.",
+    HazardFixes "hazard_fixes" "Instructions that keep two others apart.",
+
     // Emit
     RelaxedBranches "relaxed_branches" "Branches that needed a jump to reach their block.",
     CodeBytes "code_bytes" "Bytes of instructions and jump tables.",

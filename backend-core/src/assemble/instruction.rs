@@ -3,7 +3,7 @@
 use super::Assembler;
 use super::expression::Term;
 use super::statements::is_name_letter;
-use crate::machine::{Function, Kind, Operand, Operands};
+use crate::machine::{Function, Operand, Operands};
 use crate::target::{Fixup, Form, NumberType, Opcode, OpcodeInfo, OperandInfo, Piece, Reg, Spelling};
 use crate::{Result, bail};
 
@@ -125,8 +125,7 @@ impl Assembler<'_> {
                 OperandInfo::Source(source) => match self.take_word(&mut text, source.names, false) {
                     Some(unit) => Operand::physical(Reg(unit as u16)),
                     None => Some(self.expression(&mut text, out).and_then(|term| self.for_linker(term))?)
-                        .filter(|own| own.kind == Kind::Number)
-                        .filter(|own| source.is_inline(own.value) || source.is_literal(own.value))?,
+                        .filter(|own| source.holds(own))?,
                 },
                 OperandInfo::Number(ty) => Operand::number(self.take_number(&mut text, ty, is_in_word, out)?),
                 OperandInfo::Address(fixup) => self.take_address(&mut text, fixup, out)?,

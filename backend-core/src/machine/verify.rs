@@ -221,11 +221,8 @@ impl Verifier<'_> {
                     );
                 }
             }
-            OperandInfo::Source(source) if !operand.is_register() => {
-                if operand.kind != Kind::Number || !source.is_inline(operand.value) && !source.is_literal(operand.value)
-                {
-                    bail!("it must be a register, or a number that the instruction can hold");
-                }
+            OperandInfo::Source(source) if !operand.is_register() && !source.holds(operand) => {
+                bail!("it must be a register, or a number that the instruction can hold")
             }
             OperandInfo::Number(_) | OperandInfo::Address(_) if operand.is_register() => {
                 bail!("it cannot be a register")

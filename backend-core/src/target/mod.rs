@@ -7,11 +7,13 @@ mod assembly;
 mod convention;
 mod opcode;
 mod registers;
+mod timing;
 
 pub use assembly::*;
 pub use convention::*;
 pub use opcode::*;
 pub use registers::*;
+pub use timing::*;
 
 use crate::ir::{self, Type, Value};
 use crate::machine::{Function, Operand, VReg};
@@ -42,6 +44,7 @@ pub struct Target {
     pub conventions: &'static [CallingConvention],
     pub frame: FrameShape,
     pub sequences: Sequences,
+    pub timing: Option<&'static Timing>,
     pub object: ObjectFormat,
     pub selection: Selection,
     pub assembly: AssemblySyntax,

@@ -1,7 +1,7 @@
 //! What is known of each machine instruction.
 
 use super::{ClassId, Sequence};
-use crate::machine::Operand;
+use crate::machine::{Kind, Operand};
 
 crate::id! {
     /// A row of the target's `opcodes`.
@@ -167,6 +167,11 @@ impl SourceType {
     #[inline]
     pub fn is_literal(&self, number: i64) -> bool {
         !self.is_inline(number) && (self.literal)(number) >= 0
+    }
+
+    /// Whether it is a number that the instruction can hold.
+    pub fn holds(&self, operand: &Operand) -> bool {
+        operand.kind == Kind::Number && (self.is_inline(operand.value) || self.is_literal(operand.value))
     }
 
     /// What the field holds for a number. That is `announces` if the number needs a `literal`.

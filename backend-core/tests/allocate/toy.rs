@@ -69,6 +69,7 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
             record_offset: 0,
             dwarf_return_address: 0,
         },
+        timing: None,
         sequences: Sequences {
             far_jump: None,
             add_offset: NO_CODE,

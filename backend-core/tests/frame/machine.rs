@@ -182,6 +182,7 @@ pub fn target(style: Style) -> Target {
             record_offset: if style == Style::Plain { -16 } else { 0 },
             dwarf_return_address: LINK.0,
         },
+        timing: None,
         sequences: Sequences {
             far_jump: None,
             add_offset: sequence!(Step),

@@ -7,6 +7,7 @@ mod layouts;
 mod opcodes;
 mod processors;
 mod registers;
+pub mod timing;
 
 pub use encoders::operand_scope;
 pub use opcodes::opcode_constant;
@@ -59,6 +60,7 @@ fn with_selector(model: &Model, selector: TokenStream, mut types: BTreeSet<Type>
     let sequences = model.sequences.iter().map(|own| sequence::function(model, own, mistakes));
     let (registers, opcodes) = (part(registers::tables(model)), opcodes::tables(model, mistakes));
     let (conventions, frame) = (part(conventions::table(model)), part(conventions::frame(model)));
+    let timing = part(timing::table(model));
     let assembly = part(assembly::syntax(model));
     let (header, object, required) = (part(header(model)), part(object(model)), part(required_sequences(model)));
     quote! {
@@ -82,6 +84,7 @@ fn with_selector(model: &Model, selector: TokenStream, mut types: BTreeSet<Type>
                 conventions: CONVENTIONS,
                 frame: FrameShape { #frame },
                 sequences: Sequences { #required },
+                timing: #timing,
                 object: ObjectFormat { #object },
                 selection: Selection { select, is_native, is_free, intrinsics: INTRINSICS, class_of },
                 assembly: #assembly,

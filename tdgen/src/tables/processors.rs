@@ -24,7 +24,7 @@ pub fn module(name: &str, model: &Model, first: &Model, mistakes: &Mistakes) -> 
     let (registers, opcodes) = (part(registers::tables(model)), opcodes::tables(model, mistakes));
     let (conventions, frame) = (part(conventions::table(model)), part(conventions::frame(model)));
     let (header, object, name) = (part(header(model)), part(object(model)), format_ident!("{name}"));
-    let functions = model.definitions.rust(mistakes);
+    let (functions, timing) = (model.definitions.rust(mistakes), part(super::timing::table(model)));
     quote! {
         mod #name {
             use super::*;
@@ -38,6 +38,7 @@ pub fn module(name: &str, model: &Model, first: &Model, mistakes: &Mistakes) -> 
                 conventions: CONVENTIONS,
                 frame: FrameShape { #frame },
                 object: ObjectFormat { #object },
+                timing: #timing,
                 ..super::TARGET
             };
 
