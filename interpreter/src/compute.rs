@@ -25,6 +25,14 @@ pub fn compute(inst: &Inst, args: &[Datum], mask: &[u32]) -> Result<Datum> {
             Some(0xff) => Lane::new(0, 8),
             at => at.and_then(|at| args[0].lanes.get(at as usize)).copied().unwrap_or(Lane::UNKNOWN),
         }),
+        Op::SignBits => Datum::from_fn(ty, |_| {
+            let (top, lanes) = (args[0].ty.lane_bits() - 1, args[0].lanes.iter().rev());
+            let push = |all: Lane, lane: &Lane| Lane {
+                bits: all.bits << 1 | lane.bits >> top & 1,
+                known: all.known << 1 | lane.known >> top & 1,
+            };
+            lanes.fold(Lane::new(0, 128), push).low(ty.bits())
+        }),
         Op::IcmpMask | Op::FcmpMask => {
             let compare =
                 Inst { op: if op == Op::IcmpMask { Op::Icmp } else { Op::Fcmp }, ty: ty.with_lane(Type::I1), ..*inst };

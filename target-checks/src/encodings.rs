@@ -13,11 +13,14 @@ use tdgen::model;
 const SAMPLES: usize = 32;
 const TRIES: usize = 2000;
 
+/// Its offset in the instruction, and its kind.
+type Relocation = (u32, u32);
+
 struct Sample<'a> {
     opcode: &'a model::Opcode,
     text: String,
     bytes: Vec<u8>,
-    relocations: Vec<u32>,
+    relocations: Vec<Relocation>,
     /// It has a distance for an address, which an assembler need not take where it takes a symbol.
     is_distance: bool,
     /// A source has a number, a modifier or another bank's register, which not every opcode can take.
@@ -83,9 +86,11 @@ pub fn check(bench: &Bench) -> Findings {
 }
 
 /// Highest bit first, as `bits` lists them.
-fn show(bytes: &[u8], relocations: &[u32]) -> String {
+fn show(bytes: &[u8], relocations: &[Relocation]) -> String {
     let bits = bytes.iter().rev().map(|byte| format!("{byte:08b}"));
-    bits.chain(relocations.iter().map(|kind| format!("relocation {kind}"))).collect::<Vec<_>>().join(" ")
+    bits.chain(relocations.iter().map(|(offset, kind)| format!("relocation {kind} at {offset}")))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// A sample has a line to itself.
@@ -106,7 +111,7 @@ fn refusals(complaints: &str, header_lines: usize) -> impl Iterator<Item = (usiz
 }
 
 /// A sample's bytes and relocations.
-type Assembled = (Vec<u8>, Vec<u32>);
+type Assembled = (Vec<u8>, Vec<Relocation>);
 
 fn assembled(object: &[u8], count: usize) -> Result<Vec<Assembled>, Box<dyn std::error::Error>> {
     let file = object::File::parse(object)?;
@@ -118,7 +123,8 @@ fn assembled(object: &[u8], count: usize) -> Result<Vec<Assembled>, Box<dyn std:
     let mut found: Vec<_> = starts.windows(2).map(|pair| (code[pair[0]..pair[1]].to_vec(), Vec::new())).collect();
     for (offset, relocation) in text.relocations() {
         let RelocationFlags::Elf { r_type } = relocation.flags() else { return Err("it is not ELF".into()) };
-        found[starts.partition_point(|&start| start as u64 <= offset) - 1].1.push(r_type.0);
+        let index = starts.partition_point(|&start| start as u64 <= offset) - 1;
+        found[index].1.push((offset as u32 - starts[index] as u32, r_type.0));
     }
     Ok(found)
 }
@@ -238,13 +244,15 @@ impl<'a> Sample<'a> {
         let mut sample = Sample { opcode, text, bytes, relocations, is_distance: false, is_unusual: false };
         let held =
             |own: &Operand| if own.kind == Kind::Symbol && !explicit_addends { Operand::number(0) } else { *own };
-        (encoding.encode)(encoding.bits, &Vec::from_iter(operands.iter().map(held)), &mut sample.bytes);
+        let field = (encoding.encode)(encoding.bits, &Vec::from_iter(operands.iter().map(held)), &mut sample.bytes);
         for (operand, info) in operands.iter().zip(info.operands) {
             sample.is_distance |= matches!((operand.kind, info), (Kind::Number, OperandInfo::Address(_)));
             if let (Kind::Symbol, OperandInfo::Address(fixup)) = (operand.kind, info) {
-                sample
-                    .relocations
-                    .extend([fixup.relocation].into_iter().chain(fixup.partner.map(|own| own.relocation)));
+                sample.relocations.extend(
+                    [(field.into(), fixup.relocation)]
+                        .into_iter()
+                        .chain(fixup.partner.map(|own| (own.offset, own.relocation))),
+                );
                 sample.text.extend((!fixup.directive.is_empty()).then(|| format!("{} elsewhere; ", fixup.directive)));
             }
         }

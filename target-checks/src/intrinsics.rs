@@ -12,7 +12,7 @@ use fastrand::Rng;
 use std::collections::BTreeMap;
 use tdgen::rules::outline::{Head, Outline};
 
-const SLOT: usize = 16;
+const SLOT: usize = 32;
 const TRIES: usize = 60;
 const RUNS: usize = 24;
 
@@ -116,7 +116,7 @@ pub fn check(bench: &Bench) -> Findings {
         let is_pure =
             rule.opcodes.iter().all(|&opcode| bench.target.opcode(Opcode::of_target(opcode as u16)).is_pure());
         let is_plain =
-            rule.tree.ty.is_some() && rule.tree.args.iter().all(|arg| matches!(arg.head, Head::Any | Head::Constant));
+            rule.results == 1 && rule.tree.args.iter().all(|arg| matches!(arg.head, Head::Any | Head::Constant));
         if let (Head::Intrinsic(name), true) = (&rule.tree.head, is_pure && is_plain) {
             alternatives.entry((rule.place, rule.alternative)).or_default().push((rule, name));
         }

@@ -7,7 +7,7 @@ use tdgen::model::Model;
 use tempfile::TempDir;
 
 /// The memory that a case works on.
-pub const FRAME_BYTES: usize = 192;
+pub const FRAME_BYTES: usize = 384;
 
 /// What became of a case: the signal that stopped it, if any, and its frame.
 pub struct Outcome {

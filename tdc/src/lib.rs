@@ -73,6 +73,8 @@ pub const TARGETS: &[&Target] = &[
     &target_aarch64::TARGET,
     #[cfg(feature = "riscv64")]
     &target_riscv64::TARGET,
+    #[cfg(feature = "x86_64")]
+    &target_x86_64::TARGET,
 ];
 
 /// The systems whose objects are not ELF, by how that part of a triple starts.
@@ -93,7 +95,7 @@ pub fn host() -> Result<&'static Target> {
 /// Compiles modules to files.
 #[derive(Clone)]
 pub struct Compiler<'a> {
-    /// Those to choose from. The first serves a module that names none.
+    /// Those to choose from. A module that names none gets the host's, or else the first.
     pub targets: &'a [&'a Target],
     /// Overrides the module's own.
     pub triple: Option<String>,
@@ -191,9 +193,10 @@ impl<'a> Compiler<'a> {
         if system.split('-').any(|part| FOREIGN_SYSTEMS.iter().any(|foreign| part.starts_with(foreign))) {
             bail!("`{triple}` is a system whose objects are not ELF");
         }
-        let serves =
-            |own: &&Target| triple.is_empty() || own.name == triple || own.architectures.contains(&architecture);
-        let target = self.targets.iter().copied().find(serves).ok_or_else(|| {
+        let architecture = if triple.is_empty() { std::env::consts::ARCH } else { architecture };
+        let serves = |own: &&Target| own.name == triple || own.architectures.contains(&architecture);
+        let first = self.targets.first().copied().filter(|_| triple.is_empty());
+        let target = self.targets.iter().copied().find(serves).or(first).ok_or_else(|| {
             let names: Vec<_> = self.targets.iter().map(|target| target.name).collect();
             Error::new(format_args!("there is no target for `{triple}`; the targets are: {}", names.join(", ")))
         })?;

@@ -35,9 +35,13 @@ struct Space<'a> {
 
 impl<'a> Space<'a> {
     /// None for an opcode that is another spelling by its nature: its fields are worked out from its operands, a
-    /// relocation fills one, or conditions keep it from some of its encodings.
+    /// relocation fills one, or conditions keep it from some of its encodings. Nor is one of several parts compared,
+    /// unless the first tells it from others.
     fn of(model: &Model, opcode: &'a Opcode) -> Option<Self> {
-        let Body::Encoded { fields, syntax } = &opcode.body else { return None };
+        let Body::Encoded { parts, syntax } = &opcode.body else { return None };
+        let [first, rest @ ..] = &parts[..] else { return None };
+        let fields =
+            Some(&first.fields).filter(|_| first.when.is_none() && rest.iter().all(|own| own.when.is_some()))?;
         let is_relocated =
             |kind: &OperandKind| matches!(kind, OperandKind::Address(fixup) if model.fixups[fixup].distance.is_none());
         let is_limited = opcode.requires.is_some() || matches!(opcode.shortens, Some((_, Some(_))));

@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 const BY_THE_CORE: &str = "undef local param result copy is_fpclass memcpy memmove memset prefetch alloca stack_save \
     stack_restore frame_address return_address lifetime_start lifetime_end va_start va_copy va_arg call intrinsic \
     inline_asm landing_pad jump switch invoke asm_goto tail_call ret unreachable wide_const cast_space \
-    icmp_mask fcmp_mask select_bits tls_index";
+    icmp_mask fcmp_mask select_bits tls_index push_result pop_result";
 
 /// Those that the runtime library has, beside the group `mathematics`.
 const BY_THE_RUNTIME: &str = "mul sdiv udiv srem urem fadd fsub fmul fdiv frem fcmp fpext fptrunc fptosi fptoui sitofp \
@@ -122,7 +122,8 @@ impl Coverage<'_> {
         };
         let rule = self.rules.iter().find(fits)?;
         let opcodes = rule.opcodes.iter().map(|&opcode| self.model.opcodes[opcode].name.clone());
-        Some(How::Rule(rule.calls.iter().map(|call| format!("{}(..)", call.name)).chain(opcodes).collect()))
+        let calls = rule.calls.iter().filter(|call| call.name != crate::model::MEMORY);
+        Some(How::Rule(calls.map(|call| format!("{}(..)", call.name)).chain(opcodes).collect()))
     }
 
     fn how(&mut self, op: &'static Operation, t: Option<Type>, u: Option<Type>) -> How {

@@ -63,7 +63,8 @@ fn expand(cx: &Context, function: &mut Function, inst: Inst) -> Result<()> {
     let (mut assembler, start) = (Assembler::new(cx.target, &mut surroundings, &statements), function.insts.len());
     for is_final in [false, true] {
         function.insts.truncate(start);
-        (assembler.is_final, assembler.here) = (is_final, Position::default());
+        assembler.start_pass(is_final);
+        assembler.here = Position::default();
         for (number, statement) in statements.iter().enumerate() {
             assembler.statement = number;
             run(&mut assembler, statement, function).map_err(|error| in_statement(statement, error))?;
@@ -86,7 +87,8 @@ fn run(assembler: &mut Assembler, statement: &Statement, function: &mut Function
     Ok(())
 }
 
-/// Spells each `${position:modifier}` that is a register. The others stay, without their modifier, for expressions.
+/// Spells each `${position:modifier}` that is a register or a number. The others stay, without their modifier, for
+/// expressions.
 fn with_registers(target: &Target, template: &str, operands: &[Operand]) -> Result<String> {
     let mut pieces = template.split("${");
     let mut text = pieces.next().unwrap_or_default().to_owned();
@@ -103,7 +105,13 @@ fn with_registers(target: &Target, template: &str, operands: &[Operand]) -> Resu
                 || Error::unsupported(format_args!("the modifier `{modifier}` on this operand of {template:?}"));
             text.push_str(name.or(modifier.is_empty().then_some(target.unit(operand.reg).name)).ok_or_else(unknown)?);
         } else {
-            write!(text, "${{{position}}}").expect("a string takes any text");
+            let prefix = if modifier.is_empty() { target.assembly.constant } else { "" };
+            match operand.kind {
+                Kind::Number => write!(text, "{prefix}{}", operand.value),
+                Kind::Edge => write!(text, "${{{position}}}"),
+                _ => write!(text, "{prefix}${{{position}}}"),
+            }
+            .expect("a string takes any text");
         }
         text.push_str(rest);
     }

@@ -10,6 +10,9 @@ use crate::{Result, bail};
 /// An alias may lead to another, this many times.
 const DEEPEST_ALIAS: u32 = 3;
 
+/// A field that does not reach this far is only for labels of the same text.
+const LEAST_REACH: i64 = 1024;
+
 /// Takes `pattern` off the front of `text`. Case, `#` and spaces do not matter, but a space does separate words.
 fn take_text<'t>(mut text: &'t str, pattern: &str, is_in_word: &mut bool) -> Option<&'t str> {
     for wanted in pattern.chars() {
@@ -58,10 +61,18 @@ fn fill_alias(form: &str, operands: &[(&str, &str)]) -> String {
 
 impl Assembler<'_> {
     pub(super) fn instruction(&mut self, text: &str, out: &mut Function) -> Result<()> {
-        if self.try_forms(text, 0, out) {
+        let all = self.target.assembly.spellings.map(|spellings| spellings(text, self.is_other_dialect));
+        let all = all.unwrap_or_else(|| vec![vec![text.to_owned()]]);
+        if all.iter().all(|spellings| spellings.iter().any(|text| self.try_one(text, out))) {
             return Ok(());
         }
         bail!("the description of {} has no such instruction, or none with these operands", self.target.name)
+    }
+
+    /// A distance counts from its own instruction, which may come after others of the statement.
+    fn try_one(&mut self, text: &str, out: &mut Function) -> bool {
+        let start = out.insts.len();
+        self.try_forms(text, 0, out) && self.advance(out, start).is_ok()
     }
 
     fn try_forms(&mut self, text: &str, depth: u32, out: &mut Function) -> bool {
@@ -166,7 +177,7 @@ impl Assembler<'_> {
     /// Takes one of `names`. Unless it `is_part` of a longer word, it must end where the word does.
     fn take_word(&self, text: &mut &str, names: &[&str], is_part: bool) -> Option<usize> {
         let rest = if is_part { *text } else { text.trim_start() };
-        let goes_on = |letter: char| letter.is_alphanumeric() || letter == '_' || (is_part && letter == '.');
+        let goes_on = |letter: char| letter.is_alphanumeric() || "_%".contains(letter) || (is_part && letter == '.');
         let length = rest.find(|letter| !goes_on(letter)).unwrap_or(rest.len());
         (if is_part { 0 } else { length.max(1) }..=length).rev().find_map(|length| {
             let word = self.target.assembly.canonical(rest.get(..length)?);
@@ -197,6 +208,7 @@ impl Assembler<'_> {
         let distance = match (term, fixup.reaches) {
             (Term::Place(place), Some(_)) if place.chunk == self.here.chunk => place.offset - self.here.offset,
             (Term::Number(distance), Some(_)) => distance,
+            (Term::Outside(_), Some(reaches)) if !reaches(LEAST_REACH) => return None,
             _ => return self.for_linker(term),
         };
         fixup.reaches.is_some_and(|reaches| reaches(distance)).then_some(Operand::number(distance))

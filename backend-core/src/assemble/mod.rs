@@ -14,7 +14,7 @@ mod statements;
 pub use inline::expand_inline;
 pub use module::assemble_module;
 
-use crate::machine::{Function, Operand};
+use crate::machine::{Function, InstFlags, Operand};
 use crate::target::{Form, Opcode, Target};
 use crate::{Error, Result, bail};
 use expression::Term;
@@ -51,6 +51,7 @@ struct Assembler<'a> {
     here: Position,
     /// In the first pass, a name that is defined further on is taken to be right here.
     is_final: bool,
+    is_other_dialect: bool,
 }
 
 impl<'a> Assembler<'a> {
@@ -61,7 +62,19 @@ impl<'a> Assembler<'a> {
                 names.entry(name.to_owned()).or_default().push((number, Term::Unknown));
             }
         }
-        Assembler { target, surroundings, names, statement: 0, here: Position::default(), is_final: false }
+        Assembler {
+            target,
+            surroundings,
+            names,
+            statement: 0,
+            here: Position::default(),
+            is_final: false,
+            is_other_dialect: false,
+        }
+    }
+
+    fn start_pass(&mut self, is_final: bool) {
+        (self.is_final, self.is_other_dialect) = (is_final, false);
     }
 
     fn define(&mut self, name: &str, term: Term) -> Result<()> {
@@ -81,9 +94,13 @@ impl<'a> Assembler<'a> {
     /// Does a statement that means the same everywhere; false for any other.
     fn run(&mut self, statement: &Statement, out: &mut Function) -> Result<bool> {
         let start = out.insts.len();
+        let dialects = self.target.assembly.dialects;
         match statement {
+            Statement::Directive(name, _) if dialects.contains(&name.as_str()) => {
+                self.is_other_dialect = name != dialects[0]
+            }
             Statement::Label(name) => self.define(name, Term::Place(self.here))?,
-            Statement::Instruction(text) => self.instruction(text, out)?,
+            Statement::Instruction(text) => return self.instruction(text, out).map(|()| true),
             Statement::Directive(name, arguments) if !self.directive(name, arguments, out)? => return Ok(false),
             Statement::Directive(..) => {}
         }
@@ -91,8 +108,9 @@ impl<'a> Assembler<'a> {
     }
 
     /// Moves past the instructions from `start` on.
-    fn advance(&mut self, out: &Function, start: usize) -> Result<()> {
+    fn advance(&mut self, out: &mut Function, start: usize) -> Result<()> {
         let mut bytes = Vec::new();
+        out.insts[start..].iter_mut().for_each(|inst| inst.flags |= InstFlags::EXACT);
         for &inst in &out.insts[start..] {
             let Form::Encoded(encoding) = self.target.opcode(inst.opcode).form else {
                 bail!("the target's description expands this into a pseudo-instruction")

@@ -76,7 +76,7 @@ pub fn assemble_module(target: &Target, module: &Module) -> Result<(Module, Vec<
     let mut assembler = Assembler::new(target, &mut surroundings, &statements);
     let mut declarations = BTreeMap::new();
     for is_final in [false, true] {
-        assembler.is_final = is_final;
+        assembler.start_pass(is_final);
         for section in &mut sections {
             section.contents.reset(section.symbol);
             (section.size, section.references) = (0, Vec::new());
@@ -218,7 +218,7 @@ fn align(assembler: &mut Assembler, alignment: u32, section: &mut Section) -> Re
         if section.is_code() && assembler.here.offset % i64::from(assembler.target.object.instruction_alignment) == 0 {
             let start = section.contents.insts.len();
             (assembler.target.sequences.nop)(&mut section.contents, &[]);
-            assembler.advance(&section.contents, start)?;
+            assembler.advance(&mut section.contents, start)?;
         } else {
             emit_bytes(&mut section.contents, &[0]);
             assembler.here.offset += 1;

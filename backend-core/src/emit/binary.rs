@@ -6,7 +6,7 @@ use super::{Code, Compiled, LocalUse, Name, Relocation};
 use crate::ids::{IdVec, Span};
 use crate::ir::{Linkage, Module};
 use crate::machine::{Block, Function, Inst, InstFlags, Kind, Location, Operand, Operands};
-use crate::target::{Encoding, Fixup, OpcodeFlags, OpcodeInfo, OperandInfo, Target};
+use crate::target::{Encoding, Extent, Fixup, OpcodeFlags, OpcodeInfo, OperandInfo, Target};
 use crate::{Context, Error, Result, bail};
 
 /// A field that holds the distance to a mark.
@@ -137,13 +137,18 @@ impl<'a> Binary<'a> {
         block: Block,
         inst: Inst,
         form: Encoded,
-        offset: u32,
+        (offset, field): (u32, u8),
         fallback: Reach,
     ) -> Result<()> {
-        let info = form.0;
+        let (info, extent) = (form.0, Extent { field, length: (self.offset() - offset) as u8 });
         for (position, operand) in info.operands.iter().enumerate() {
             if let OperandInfo::Address(fixup) = operand {
-                self.refer(function, block, Field { offset, inst, form, position: position as u8, fixup }, fallback)?;
+                self.refer(
+                    function,
+                    block,
+                    Field { offset, extent, inst, form, position: position as u8, fixup },
+                    fallback,
+                )?;
             }
         }
         if info.flags.intersects(self.site_flags) {
@@ -157,7 +162,7 @@ impl<'a> Binary<'a> {
     /// Notes what the operand at `position` refers to, for the instruction just encoded at `offset`.
     #[inline]
     fn refer(&mut self, function: &Function, block: Block, field: Field, fallback: Reach) -> Result<()> {
-        let Field { offset, inst, form: (info, encoding), position, fixup } = field;
+        let Field { offset, extent, inst, form: (info, encoding), position, fixup } = field;
         let operands = &function.operands_of(inst)[..info.operands.len()];
         let operand = &operands[usize::from(position)];
         let mark = match operand.kind {
@@ -204,7 +209,7 @@ impl<'a> Binary<'a> {
         };
         let mut keep = || {
             let operands = Span::push(&mut self.code.operands, operands.iter().copied());
-            LocalUse { offset, opcode: inst.opcode, position, operands }
+            LocalUse { offset, extent, opcode: inst.opcode, position, operands }
         };
         if let Name::Symbol(symbol) = target
             && fixup.reaches.is_some()
@@ -214,7 +219,7 @@ impl<'a> Binary<'a> {
             self.code.local_uses.push(keep());
         } else {
             self.code.relocated.extend(self.in_memory.then(keep));
-            self.code.relocations.push(Relocation { offset, fixup, target, addend: operand.value });
+            self.code.relocations.push(Relocation { offset, extent, fixup, target, addend: operand.value });
         }
         Ok(())
     }
@@ -249,6 +254,7 @@ impl<'a> Binary<'a> {
 
 struct Field {
     offset: u32,
+    extent: Extent,
     inst: Inst,
     form: Encoded,
     position: u8,
@@ -289,9 +295,9 @@ impl Sink for Binary<'_> {
             self.location = inst.location;
             self.buffers.marks.push((offset, inst.location));
         }
-        (encoding.encode)(encoding.bits, function.operands_of(inst), &mut self.code.bytes);
+        let field = (encoding.encode)(encoding.bits, function.operands_of(inst), &mut self.code.bytes);
         if self.buffers.refers[inst.opcode.index()] | info.flags.intersects(self.site_flags) {
-            return self.note(function, block, inst, form, offset, fallback);
+            return self.note(function, block, inst, form, (offset, field), fallback);
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::Name;
 use crate::ids::Span;
 use crate::ir::SymbolId;
 use crate::machine::Operand;
-use crate::target::{Fixup, Opcode};
+use crate::target::{Extent, Fixup, Opcode};
 use crate::{Error, Result};
 
 /// The pools that the spans of a [`Compiled`] refer to. Offsets count from the start of their function.
@@ -57,7 +57,9 @@ pub struct Compiled {
 
 #[derive(Clone, Copy)]
 pub struct Relocation {
+    /// Of the instruction.
     pub offset: u32,
+    pub extent: Extent,
     pub fixup: &'static Fixup,
     pub target: Name,
     pub addend: i64,
@@ -67,6 +69,7 @@ pub struct Relocation {
 #[derive(Clone, Copy)]
 pub struct LocalUse {
     pub offset: u32,
+    pub extent: Extent,
     pub opcode: Opcode,
     /// Which of its operands is the symbol.
     pub position: u8,

@@ -2,7 +2,7 @@
 
 use super::unwind::{Rows, Rule};
 use crate::ids::{IdVec, Span};
-use crate::machine::{Block, Function, Inst, Kind, Operand, Operands};
+use crate::machine::{Block, Function, Inst, InstFlags, Kind, Operand, Operands};
 use crate::target::{Encoding, Fixup, Form, Opcode, OpcodeFlags, OpcodeInfo, OperandInfo, Sequence, Target};
 use crate::{Result, bail};
 
@@ -109,11 +109,16 @@ pub struct Walk<'a, S> {
     row: Span,
     /// What is written so far leaves an address at its very end: that of a block, or one that a call returns to.
     is_open_ended: bool,
+    /// The instructions of the block at hand that come after the one being written.
+    rest: Span,
+    /// The next of those that touches a status register, as far as is known, and whether it reads one.
+    next_status: (u32, bool),
 }
 
 impl<'a, S: Sink> Walk<'a, S> {
     pub fn new(target: &'a Target, branches: &'a Branches, rows: &'a Rows, unwinds: bool, sink: &'a mut S) -> Self {
-        Walk { target, branches, rows, unwinds, sink, row: rows.at_start[Block::ENTRY], is_open_ended: true }
+        let (row, rest) = (rows.at_start[Block::ENTRY], Span::default());
+        Walk { target, branches, rows, unwinds, sink, row, is_open_ended: true, rest, next_status: (0, false) }
     }
 
     pub fn run(mut self, function: &mut Function) -> Result<()> {
@@ -126,7 +131,9 @@ impl<'a, S: Sink> Walk<'a, S> {
                 self.enter_row(function, self.rows.at_start[block]);
             }
             let (&last, body) = function.body(block).split_last().expect("a block has a terminator");
+            (self.rest, self.next_status) = (function.blocks[block].body, (0, false));
             for &inst in body {
+                self.rest.start += 1;
                 self.inst(function, block, inst, Reach::Short)?;
             }
             let next = function.layout.get(position + 1).copied().unwrap_or(Block::NONE);
@@ -146,10 +153,11 @@ impl<'a, S: Sink> Walk<'a, S> {
     #[inline(always)]
     fn inst(&mut self, function: &Function, block: Block, mut inst: Inst, mut fallback: Reach) -> Result<()> {
         let mut info = self.target.opcode(inst.opcode);
-        if let Some(shorten) = info.shorten {
+        if let Some(shorten) = info.shorten.filter(|_| !inst.flags.contains(InstFlags::EXACT)) {
             let operands = function.operands_of(inst);
             let opcode = shorten(operands, function.features);
             if let Some(short) = self.target.opcodes.get(opcode.index())
+                && (short.writes == info.writes || !self.is_status_live(function))
                 && (fallback == Reach::Short || self.branches.may_reach(function, block, short, operands))
             {
                 (inst.opcode, info, fallback) = (opcode, short, fallback.min(Reach::Plain));
@@ -158,6 +166,16 @@ impl<'a, S: Sink> Walk<'a, S> {
         let Form::Encoded(encoding) = &info.form else { return self.generic(function, inst) };
         self.is_open_ended = info.flags & (OpcodeFlags::CALLS | OpcodeFlags::RETURNS) == OpcodeFlags::CALLS;
         self.sink.inst(function, block, inst, (info, encoding), fallback)
+    }
+
+    /// Whether a later instruction reads the status registers as they are now.
+    fn is_status_live(&mut self, function: &Function) -> bool {
+        if self.next_status.0 < self.rest.start {
+            let infos = function.insts[self.rest].iter().map(|inst| self.target.opcode(inst.opcode));
+            let next = (self.rest.start..).zip(infos).find(|(_, info)| info.touches_status());
+            self.next_status = next.map_or((self.rest.end, false), |(index, info)| (index, info.reads != 0));
+        }
+        self.next_status.1
     }
 
     #[inline(never)]

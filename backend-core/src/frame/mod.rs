@@ -5,6 +5,7 @@
 //! slot in an encoded one. It costs one pass to see what is used and one to rewrite.
 
 mod geometry;
+mod leave;
 mod lifetimes;
 mod liveness;
 mod prologue;
@@ -121,6 +122,7 @@ impl Framer {
             return Ok(());
         }
         function.frame.flags |= FrameFlags::LAID_OUT;
+        leave::insert(cx.target, function);
         self.usage.compute(cx.target, function);
         if cx.optimize {
             self.lifetimes.share_locals(cx, function, &mut self.usage);

@@ -182,7 +182,8 @@ impl<'a, 'c> Rewrite<'a, 'c> {
     fn class_id(&self, operand: &Operand) -> ClassId {
         self.function.vregs.get(operand.id as usize).copied().unwrap_or_else(|| {
             let bank = self.target.unit(operand.reg).bank;
-            let classes = self.target.classes.iter().enumerate().filter(|(_, own)| own.bank == bank && own.width == 1);
+            let suits = |own: &Class| own.bank == bank && own.width == 1 && own.needs & !self.function.features == 0;
+            let classes = self.target.classes.iter().enumerate().filter(|(_, own)| suits(own));
             ClassId(classes.min_by_key(|(_, own)| !own.bytes).map_or(0, |(id, _)| id as u8))
         })
     }

@@ -158,6 +158,14 @@ fn shared(target: &Target, function: &Function, a: &Tail, b: &Tail) -> u32 {
     let is_attached = |inst: &&Inst| inst.opcode == Opcode::UNWIND || inst.flags.contains(InstFlags::ATTACHED);
     let same = &body[body.len() - length..];
     let same = &same[same.iter().take_while(is_attached).count()..];
+    // Status registers live within one block.
+    let mut same = same;
+    while let Some(first) = same.iter().position(|inst| target.opcode(inst.opcode).touches_status())
+        && target.opcode(same[first].opcode).reads != 0
+    {
+        same = &same[first + 1..];
+        same = &same[same.iter().take_while(is_attached).count()..];
+    }
     // Blocks that neither call nor return may differ in whether they have a frame.
     let fixes_frame =
         |inst: &Inst| target.opcode(inst.opcode).flags.intersects(OpcodeFlags::CALLS | OpcodeFlags::RETURNS);

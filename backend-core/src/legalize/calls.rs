@@ -26,6 +26,8 @@ pub struct Abi {
     pub saves: Value,
     /// Where its results go, if they do not fit the registers.
     results_address: Value,
+    /// What it returns beside them, if the convention asks for their address.
+    returned_address: Value,
     outgoing: Local,
     /// The address of the stack protector's copy of the guard.
     pub guard: Value,
@@ -49,6 +51,7 @@ impl Abi {
             named: Placer::default(),
             saves: Value::NONE,
             results_address: Value::NONE,
+            returned_address: Value::NONE,
             outgoing: Local::NONE,
             guard: Value::NONE,
             pads: if ir.landing_pads.is_empty() { IdVec::default() } else { ir.blocks.ids().map(pad).collect() },
@@ -197,6 +200,10 @@ impl Legalizer<'_, '_> {
                 self.load(part.ty, Access::aligned(part.alignment()), address)
             });
         }
+        if convention.returns_address && (returns_in_memory || results.is_empty()) {
+            let position = parts.iter().position(|part| part.passing.flags.contains(PassingFlags::STRUCT_RETURN));
+            self.abi.returned_address = position.map_or(Value::NONE, |position| leaves[position]);
+        }
         if returns_in_memory {
             self.abi.results_address = leaves.remove(0);
         }
@@ -233,12 +240,7 @@ impl Legalizer<'_, '_> {
                 let present = Type::int(8 * (part.bytes() - offset).min(ty.bytes().into()) as u32);
                 let word = self.load_at(present, Access::aligned(part.alignment()), address, offset);
                 leaves.push(self.resize(Op::Anyext, ty, word));
-                parts.push(Part {
-                    ty,
-                    passing: Passing { register, ..Passing::default() },
-                    offset: 0,
-                    registers_left: 0,
-                });
+                parts.push(Part::in_register(ty, register));
             }
         }
     }
@@ -257,13 +259,31 @@ impl Legalizer<'_, '_> {
             self.sent_parts(convention, original, &mut parts, &mut leaves)?;
             place_results(convention, &mut parts);
         }
+        if self.abi.returned_address.is_some() {
+            self.push_parts(self.cx.target.pointer(), Passing::default(), &mut parts)?;
+            leaves.push(self.abi.returned_address);
+            place_results(convention, &mut parts);
+        }
         self.check_guard()?;
+        if !convention.stacked.is_empty() {
+            self.push_stacked(&mut parts, &mut leaves);
+        }
         self.ir.calls[call].arguments = self.list_in_registers(&parts, &mut leaves);
         self.ir.result_types.clear();
         self.ir.result_types.extend(leaves.iter().map(|&leaf| self.ir.insts[leaf].ty));
         self.ir.append(value);
         self.ir.set_edges([]);
         Ok(())
+    }
+
+    /// Puts the results that belong on a stack of registers there, the first on top, and leaves the others.
+    fn push_stacked(&mut self, parts: &mut Parts, leaves: &mut Leaves) {
+        for index in (0..parts.len()).rev() {
+            if self.abi.convention.stacked.contains(&parts[index].passing.register) {
+                parts.remove(index);
+                self.push_result(leaves.remove(index));
+            }
+        }
     }
 
     /// The type that `part` has in its register: a float in a register of another bank is its bits.
@@ -319,11 +339,14 @@ impl Legalizer<'_, '_> {
             leaves.push(address);
         }
         self.sent_parts(convention, call.arguments, &mut parts, &mut leaves)?;
-        let stack_bytes = Placer::place(convention, convention.arguments, &mut parts).stack_bytes;
+        let placer = Placer::place(convention, convention.arguments, &mut parts);
+        let stack_bytes = placer.stack_bytes;
         let fits_own_frame =
             memory.is_none() && std::ptr::eq(convention, self.abi.convention) && !parts.iter().any(Part::is_by_value);
         let callee = self.ir[self.ir[value].args[0]];
-        let can_jump = convention.tail_callee.is_some() || (callee.op == Op::Symbol && callee.bits() == 0);
+        let count = convention.variadic_count.filter(|_| call.flags.contains(CallFlags::VARIADIC));
+        let has_register = convention.tail_callee.is_some() && count.is_none_or(|own| own.0 != convention.tail_callee);
+        let can_jump = has_register || (callee.op == Op::Symbol && callee.bits() == 0);
         let is_tail = self.decide_tail_call(value, fits_own_frame && can_jump, stack_bytes)?;
         if is_tail {
             self.check_guard()?;
@@ -332,6 +355,10 @@ impl Legalizer<'_, '_> {
             self.store_arguments(&parts, &leaves, stack_bytes, is_tail)?;
         }
         self.send_heads(convention, &mut parts, &mut leaves);
+        if let Some((register, counted)) = count {
+            leaves.push(self.number(Type::I32, placer.used_of(counted) as i64));
+            parts.push(Part::in_register(Type::I32, register));
+        }
         self.ir.calls[id].arguments = self.list_in_registers(&parts, &mut leaves);
         if is_tail {
             self.ir.calls[id].results = Span::default();
@@ -341,14 +368,19 @@ impl Legalizer<'_, '_> {
             self.rest.start = self.rest.end;
             return Ok(());
         }
-        let in_registers = results.iter().filter(|_| memory.is_none());
-        let mut received: Leaves = in_registers.map(|part| self.ir.new_result(id, self.carrier(part))).collect();
-        self.ir.calls[id].results = self.list_in_registers(&results, &mut received);
+        let is_stacked = |part: &Part| convention.stacked.contains(&part.passing.register);
+        let in_registers: Parts =
+            results.iter().filter(|part| memory.is_none() && !is_stacked(part)).copied().collect();
+        let mut received: Leaves = in_registers.iter().map(|part| self.ir.new_result(id, self.carrier(part))).collect();
+        self.ir.calls[id].results = self.list_in_registers(&in_registers, &mut received);
         self.ir.append(value);
         let returned = (self.ir[value].op == Op::Invoke).then(|| self.open_invoke_edges()).transpose()?;
         if let Some(address) = memory {
             received
                 .extend(results.iter().map(|part| self.load_at(part.ty, Access::aligned(16), address, part.offset)));
+        }
+        for (index, part) in results.iter().enumerate().filter(|(_, part)| is_stacked(part)) {
+            received.insert(index, self.pop_result(part.ty));
         }
         results.iter().zip(&mut received).for_each(|(part, leaf)| *leaf = self.carried_as(part.ty, *leaf));
         self.receive(call.results, &received);
@@ -400,6 +432,7 @@ impl Legalizer<'_, '_> {
             && fits_own_frame
             && stack_bytes == 0
             && self.abi.results_address.is_none()
+            && self.abi.returned_address.is_none()
             && self.is_returned_next(&call)
             && self.cx.module.attributes_of(self.ir.symbol).is_none_or(is_allowed)
             && self.cx.apply(Counter::TailCall))
@@ -425,7 +458,11 @@ impl Legalizer<'_, '_> {
         let is_same = |(own, result): (&Argument, &Argument)| {
             passed(own.value) == result.value && result.passing.flags.contains(own.passing.flags & EXTENSIONS)
         };
-        returned.is_empty() || (returned.len() == results.len() && returned.iter().zip(results).all(is_same))
+        // A result on a stack of registers must be taken off it, even if nobody wants it.
+        let is_stacked =
+            |result: &Argument| !self.abi.convention.stacked.is_empty() && ir.ty(result.value) == Type::F80;
+        (returned.is_empty() && !results.iter().any(is_stacked))
+            || (returned.len() == results.len() && returned.iter().zip(results).all(is_same))
     }
 
     /// Calls a function of the runtime library, and gives its result.

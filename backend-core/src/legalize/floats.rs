@@ -30,15 +30,16 @@ impl Legalizer<'_, '_> {
     }
 
     /// Each class is a range of magnitudes, with either sign.
-    pub(super) fn lower_class_test(&mut self, inst: &Inst) -> Option<Value> {
-        let ty = Some(self.ir.ty(inst.args[0])).filter(|ty| ty.lane() != Type::F80)?;
+    pub(super) fn lower_class_test(&mut self, inst: &Inst) -> Value {
+        let ty = self.ir.ty(inst.args[0]);
         let (int, fraction, sign) = (ty.as_int(), fraction_bits(ty), i64::from(ty.lane_bits()) - 1);
         let bits = self.bitcast(int, inst.args[0]);
         let unsigned = self.ones(int, sign);
         let magnitude = self.and(bits, unsigned);
-        let infinity = self.bit_range(int, fraction, sign);
+        let after_point = fraction - i64::from(ty.lane() == Type::F80);
+        let infinity = self.bit_range(int, after_point, sign);
         let (zero, one, normal) = (self.number(int, 0), self.number(int, 1), self.bit(int, fraction));
-        let (signalling, quiet) = (self.add(infinity, one), self.bit_range(int, fraction - 1, sign));
+        let (signalling, quiet) = (self.add(infinity, one), self.bit_range(int, after_point - 1, sign));
         let starts = [zero, one, normal, infinity, signalling, quiet, self.bit(int, sign)];
         // The bits of the immediate for the positive and the negative floats of each range.
         let classes = [(6, 5), (7, 4), (8, 3), (9, 2), (0, 0), (1, 1)];
@@ -54,6 +55,6 @@ impl Legalizer<'_, '_> {
             let is_in = self.icmp(IntCondition::Ult, offset, length);
             result = self.build(Inst::new(Op::Or, inst.ty, [is_in, result]));
         }
-        Some(result)
+        result
     }
 }

@@ -207,7 +207,7 @@ impl Legalizer<'_, '_> {
             Op::Store => return self.lower_store(&inst),
             Op::Trunc | Op::Zext | Op::Sext | Op::Anyext => self.lower_resize(&inst),
             Op::Bitcast => Some(self.lower_bitcast(&inst)),
-            Op::IsFpclass => self.lower_class_test(&inst),
+            Op::IsFpclass => Some(self.lower_class_test(&inst)),
             _ => self.take_step(&inst)?,
         };
         let result = result.ok_or_else(|| self.refuse(&inst))?;

@@ -25,6 +25,10 @@ pub struct Placer {
 }
 
 impl Part {
+    pub fn in_register(ty: Type, register: Reg) -> Part {
+        Part { ty, passing: Passing { register, ..Passing::default() }, offset: 0, registers_left: 0 }
+    }
+
     fn traits(&self) -> Traits {
         let (ty, flags) = (self.ty, self.passing.flags);
         Traits {
@@ -91,6 +95,9 @@ impl Placer {
             first = first.next_multiple_of(2).min(rule.registers.len());
         }
         let free = &rule.registers[first..];
+        if rule.backfills && free.len() < group.len() {
+            return 0;
+        }
         let end = (first + group.len()).min(rule.registers.len());
         rule.registers[..end].iter().for_each(|&register| self.taken.insert(register));
         let count = if rule.keep_together && free.len() < group.len() { 0 } else { end - first };

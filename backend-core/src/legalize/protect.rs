@@ -40,7 +40,14 @@ impl Legalizer<'_, '_> {
 
     fn load_guard(&mut self) -> Value {
         let pointer = self.cx.target.pointer();
-        let address = self.ir.runtime_address(pointer, "__stack_chk_guard");
+        let is_global = self.cx.module.flags.iter().any(|(key, _)| key == "stack-protector-guard");
+        let address = match self.cx.target.frame.guard_offset.filter(|_| !is_global) {
+            Some(offset) => {
+                let thread = self.thread_pointer(pointer);
+                self.offset_address(thread, offset.into())
+            }
+            None => self.ir.runtime_address(pointer, "__stack_chk_guard"),
+        };
         self.load(pointer, self.guard_access(), address)
     }
 

@@ -65,14 +65,14 @@ impl Default for Probes {
 impl<'a, 'm> Legalizer<'a, 'm> {
     #[inline]
     pub(super) fn is_held(&self, ty: Type) -> bool {
-        (self.cx.target.selection.class_of)(ty).is_some()
+        (self.cx.target.selection.is_held)(ty, self.cx.features)
     }
 
     /// Gives a form to the values that were added to the function directly.
     #[inline]
     pub(super) fn track_new_values(&mut self) {
-        let (class_of, pointer) = (self.cx.target.selection.class_of, self.cx.target.pointer());
-        let is_legal = |ty| ty == pointer || ty == Type::VOID || class_of(ty).is_some();
+        let (is_held, pointer) = (self.cx.target.selection.is_held, self.cx.target.pointer());
+        let is_legal = |ty| ty == pointer || ty == Type::VOID || is_held(ty, self.cx.features);
         let new = &self.ir.insts.as_slice()[self.buffers.forms.len()..];
         self.buffers.forms.extend(new.iter().map(|inst| if is_legal(inst.ty) { Form::Legal } else { Form::Pending }));
     }

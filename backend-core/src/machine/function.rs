@@ -26,6 +26,8 @@ bitflags::bitflags! {
         const RETURNS_TWICE = 1 << 2;
         /// All that it does is to clear the upper bits of its one use, as far down as its opcode's `clears_above`.
         const MASKS = 1 << 3;
+        /// It comes from assembly text, whose distances count on its length, so it is never shortened.
+        const EXACT = 1 << 6;
         /// It must stay right after the instruction before it, with which it stands for one pseudo-instruction.
         const ATTACHED = 1 << 7;
     }

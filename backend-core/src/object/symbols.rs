@@ -7,7 +7,7 @@ use crate::emit::{LocalUse, Name, Relocation};
 use crate::ids::IdVec;
 use crate::ir::{ComdatId, Linkage, Module, Symbol, SymbolId, SymbolKind, Visibility};
 use crate::machine::{Operand, Operands};
-use crate::target::{Fixup, Form, OperandInfo};
+use crate::target::{Extent, Fixup, Form, OperandInfo};
 use crate::{Error, Result, bail};
 use object::elf::{self, SymbolBind, SymbolInfo, SymbolType};
 use object::write::elf::{Rel, Sym};
@@ -86,8 +86,8 @@ impl<'a> Symbols<'a> {
                 while let Some(local) = local_uses.next_if(|local| local.offset < limit) {
                     symbols.local_use(start, local, &code.operands[local.operands], &mut encoded)?;
                 }
-                let Some(&Relocation { offset, fixup, target, addend }) = relocation else { break };
-                symbols.relocate_code(start.plus(offset.into()), fixup, target, addend)?;
+                let Some(&Relocation { offset, extent, fixup, target, addend }) = relocation else { break };
+                symbols.relocate_code(start.plus(offset.into()), extent, fixup, target, addend)?;
             }
         }
         for (place, field) in std::mem::take(&mut symbols.image.fields) {
@@ -226,8 +226,8 @@ impl<'a> Symbols<'a> {
         Ok(r_addend)
     }
 
-    fn relocate_code(&mut self, at: Place, fixup: &Fixup, name: Name, addend: i64) -> Result<()> {
-        self.relocate(at, fixup.relocation, name, addend)?;
+    fn relocate_code(&mut self, at: Place, extent: Extent, fixup: &Fixup, name: Name, addend: i64) -> Result<()> {
+        self.relocate(at.plus(extent.field.into()), fixup.relocation, name, fixup.addend_for(addend, extent))?;
         if let Some(partner) = fixup.partner {
             let first = self.add(b"", elf::STB_LOCAL, elf::STT_NOTYPE, Some(at));
             self.partner_name = self.partner_name.or_else(|| Some(self.add_string(b".Lpair")));
@@ -283,7 +283,7 @@ impl<'a> Symbols<'a> {
                 return Ok(());
             }
         }
-        self.relocate_code(at, fixup, name, addend)
+        self.relocate_code(at, local.extent, fixup, name, addend)
     }
 
     fn overwrite(&mut self, at: Place, bytes: &[u8]) {

@@ -218,8 +218,13 @@ impl<'a> Job<'a> {
 fn switch_features(target: &Target, features: u64, list: &str) -> u64 {
     list.split(',').fold(features, |features, switch| {
         let bit = target.features.iter().position(|&name| name == switch.trim_start_matches(['+', '-']));
-        let mask = bit.map_or(0, |bit| 1 << bit);
-        if switch.starts_with('-') { features & !mask } else { features | mask }
+        let (Some(bit), all) = (bit, target.implied_features) else { return features };
+        let implying = (0..all.len()).filter(|&other| all[other] >> bit & 1 != 0);
+        if switch.starts_with('-') {
+            implying.fold(features, |left, other| left & !(1 << other))
+        } else {
+            features | all[bit]
+        }
     })
 }
 

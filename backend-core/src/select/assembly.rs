@@ -33,9 +33,13 @@ struct Statement {
     inputs: Operands,
     clobbers: Clobbers,
     places: Vec<Place>,
+    /// For each place, the modifier that it has if the template gives none.
+    modifiers: Vec<&'static str>,
     /// Results that are written to a register of another class, and then copied.
     copies: Vec<[Operand; 2]>,
     labels: u32,
+    /// What follows the template, to set the outputs that are conditions.
+    ending: String,
 }
 
 impl Statement {
@@ -48,7 +52,8 @@ impl Statement {
 /// The unit that assembly text calls `name`, by any of its views.
 fn register_named(target: &Target, name: &str) -> Option<Reg> {
     let name = target.assembly.canonical(name);
-    let by_view = || target.assembly.modifiers.iter().find_map(|(_, names)| names.iter().position(|own| *own == name));
+    let is_it = |own: &&str| own.trim_start_matches('%') == name;
+    let by_view = || target.assembly.modifiers.iter().find_map(|(_, names)| names.iter().position(is_it));
     target.units.iter().position(|unit| unit.name == name).or_else(by_view).map(|unit| Reg(unit as u16))
 }
 
@@ -87,8 +92,16 @@ impl Selector<'_> {
             };
             let place = self.constrain(constraint, value, assembly.template.trim().is_empty(), &mut statement)?;
             statement.places.push(place);
+            statement.modifiers.push(self.usual_modifier(value, place, &statement));
         }
-        let text = self.rewrite_template(assembly, &statement)?;
+        let mut text = self.rewrite_template(assembly, &statement)? + "\n";
+        if let [usual, other] = self.target.assembly.dialects
+            && assembly.other_dialect
+            && !text.trim().is_empty()
+        {
+            text = format!("{other}\n{text}{usual}\n");
+        }
+        let text = (text + &statement.ending).trim_end().to_owned();
         let is_silent = text.trim().is_empty() && inst.op == Op::InlineAsm;
         let opcode = match inst.op {
             _ if is_silent => Opcode::BARRIER,
@@ -115,6 +128,19 @@ impl Selector<'_> {
         Ok(())
     }
 
+    /// A register is spelt as the type of its value is, or as an integer of that size.
+    fn usual_modifier(&self, value: Value, place: Place, statement: &Statement) -> &'static str {
+        let operand = match place {
+            Place::Def(def) => statement.defs[def],
+            Place::Input(input) if statement.inputs[input].is_register() => statement.inputs[input],
+            _ => return "",
+        };
+        let (class, ty) = (self.out.vregs[operand.vreg()], self.view.ty(value));
+        let is_held = |ty: &ir::Type| (self.target.selection.class_of)(*ty) == class;
+        let seen = [ty, ir::Type::int(ty.bits())].into_iter().find(is_held);
+        self.target.assembly.typed.iter().find(|own| Some(own.0) == seen).map_or("", |own| own.1)
+    }
+
     fn constrain(
         &mut self,
         constraint: &str,
@@ -134,6 +160,14 @@ impl Selector<'_> {
         if constraint.starts_with('!') {
             statement.labels += 1;
             return Ok(Place::Input(statement.add_input(Operand::edge(statement.labels))));
+        }
+        let flag_output = self.target.assembly.flag_output;
+        if let Some(condition) = name.and_then(|name| name.strip_prefix("@cc")).filter(|_| !flag_output.is_empty()) {
+            let position = statement.defs.len();
+            statement.ending +=
+                &(flag_output.replace("{cc}", condition).replace("{out", &format!("{{{position}")) + "\n");
+            statement.defs.push(self.register(value).as_def());
+            return Ok(Place::Def(position));
         }
         let (mut choices, is_anything) =
             (allowed(self.target, letters).filter(|_| name.is_none()), is_silent || letters.contains(['X', 'g']));
@@ -227,7 +261,8 @@ impl Selector<'_> {
                 ("", "comment") => text.push_str(self.target.object.comment),
                 ("", "private") => text.push_str(".L"),
                 _ => {
-                    let place = number.parse().ok().and_then(|number: usize| statement.places.get(number));
+                    let number = number.parse::<usize>().map_err(|_| malformed())?;
+                    let place = statement.places.get(number);
                     let (before, after) = self.target.assembly.memory;
                     let (position, is_memory) = match *place.ok_or_else(malformed)? {
                         Place::Def(def) => (def, false),
@@ -237,7 +272,8 @@ impl Selector<'_> {
                     };
                     match modifier {
                         _ if is_memory || modifier == "a" => write!(text, "{before}${{{position}}}{after}"),
-                        "n" => write!(text, "-${{{position}}}"),
+                        "n" => write!(text, "-${{{position}:c}}"),
+                        "" => write!(text, "${{{position}:{}}}", statement.modifiers[number]),
                         _ => write!(text, "${{{position}:{modifier}}}"),
                     }
                     .expect("a string takes any text");

@@ -30,10 +30,11 @@ impl Selector<'_> {
         &ir.arguments[ir.calls[ir[root].call()].results]
     }
 
-    /// Whether the intrinsic whose root this is has `count` results, all of one type.
+    /// Whether the intrinsic whose root this is has `count` results, all of one class.
     pub fn has_results(&self, root: Value, count: usize) -> bool {
         let results = self.results(root);
-        results.len() == count && results.iter().all(|result| self.view.ty(result.value) == self.view.ty(root))
+        let class = |value| (self.target.selection.class_of)(self.view.ty(value));
+        results.len() == count && results.iter().all(|result| class(result.value) == class(root))
     }
 
     pub fn other_result(&mut self, root: Value, index: usize) -> Operand {

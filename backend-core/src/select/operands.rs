@@ -4,8 +4,9 @@ use super::Selector;
 use super::uses::Costs;
 use crate::ids::Span;
 use crate::ir::{Op, Type, Value};
-use crate::machine::{Constant, Kind, Operand, Slot, VReg};
+use crate::machine::{Constant, Inst, Kind, Operand, Slot, VReg};
 use crate::target::{ClassId, Opcode, Reg};
+use smallvec::SmallVec;
 
 impl Selector<'_> {
     /// The operation of `value` if a rule may fold it, and otherwise one that no rule matches.
@@ -106,15 +107,20 @@ impl Selector<'_> {
 
     /// The address of a read-only copy of a constant.
     pub fn pool(&mut self, constant: Value) -> Operand {
+        let (ir, inst) = (self.view.ir, &self.view.ir[constant]);
+        let scalar = inst.bits().to_le_bytes();
+        self.pooled(if inst.op == Op::WideConst { &ir.bytes[inst.span()] } else { &scalar[..inst.ty.bytes() as usize] })
+    }
+
+    /// The address of so many read-only `bytes`, in which `word` repeats.
+    pub fn repeated(&mut self, word: i64, bytes: usize) -> Operand {
+        self.pooled(&SmallVec::<[u8; 32]>::from_iter(word.to_le_bytes().into_iter().cycle().take(bytes)))
+    }
+
+    fn pooled(&mut self, bytes: &[u8]) -> Operand {
         /// How far back to look for an equal one.
         const WINDOW: usize = 16;
-        let (inst, out) = (&self.view.ir[constant], &mut *self.out);
-        let scalar = inst.bits().to_le_bytes();
-        let bytes = if inst.op == Op::WideConst {
-            &self.view.ir.bytes[inst.span()]
-        } else {
-            &scalar[..inst.ty.bytes() as usize]
-        };
+        let out = &mut *self.out;
         let mut recent = out.constants.iter().enumerate().rev().take(WINDOW);
         let index =
             recent.find(|(_, known)| out.bytes[known.bytes] == *bytes).map(|(index, _)| index).unwrap_or_else(|| {
@@ -144,6 +150,21 @@ impl Selector<'_> {
     #[inline(never)]
     pub fn emit<const N: usize>(&mut self, opcode: Opcode, operands: [Operand; N]) {
         self.out.emit(opcode, &operands);
+    }
+
+    /// Takes back the last instruction, which only carries an addressing mode's operands.
+    #[inline]
+    pub fn take_address(&mut self) -> Inst {
+        self.out.insts.pop().expect("a mode matches any address")
+    }
+
+    /// Emits the member of the family `head` that has the mode of `address`. The modes are a target's first opcodes.
+    #[inline(never)]
+    pub fn emit_addressed(&mut self, head: Opcode, before: &[Operand], address: &Inst, after: &[Operand]) {
+        self.out.emit(Opcode(head.0 + 1 + address.opcode.0 - Opcode::of_target(0).0), before);
+        self.out.operands.extend_from_within(address.operands.range());
+        self.out.operands.extend_from_slice(after);
+        self.out.insts.last_mut().expect("it was just emitted").operands.end = self.out.operands.len() as u32;
     }
 
     /// Ends a rule whose result is in `register`.

@@ -2,7 +2,7 @@
 
 use crate::Context;
 use crate::context::Options;
-use crate::ir::{Function, Linkage, Module, Op, Ordering, SymbolKind, TlsModel, Type, Value, Visibility};
+use crate::ir::{Function, Linkage, Module, Op, Ordering, Scope, SymbolKind, TlsModel, Type, Value, Visibility};
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -181,6 +181,12 @@ impl<'a> View<'a> {
 
     pub fn releases(&self, value: Value) -> i64 {
         (!matches!(self.ir[value].access().ordering(), Ordering::Relaxed | Ordering::Acquire)).into()
+    }
+
+    /// Whether it is sequentially consistent, with other threads.
+    pub fn is_sequential(&self, value: Value) -> bool {
+        let how = self.ir[value].access();
+        how.ordering() == Ordering::Sequential && how.scope() != Scope::Thread
     }
 
     pub fn update(&self, value: Value) -> i64 {

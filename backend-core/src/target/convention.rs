@@ -31,6 +31,12 @@ pub struct CallingConvention {
     /// An argument on the stack takes a multiple of this.
     pub stack_slot: u32,
     pub va_list: Option<VaList>,
+    /// A variadic call says in this register how many of those it passes arguments in.
+    pub variadic_count: Option<(Reg, &'static [Reg])>,
+    /// A function returns the address that it was given for its results.
+    pub returns_address: bool,
+    /// The registers of results that form a stack, on which the callee pushes them.
+    pub stacked: &'static [Reg],
 }
 
 impl CallingConvention {
@@ -46,6 +52,9 @@ impl CallingConvention {
         extend_to: 8,
         stack_slot: 1,
         va_list: None,
+        variadic_count: None,
+        returns_address: false,
+        stacked: &[],
     };
 }
 
@@ -55,6 +64,8 @@ pub struct Placement {
     pub registers: &'static [Reg],
     /// The parts of an array or of a wide integer go all in registers, or all on the stack; and then so does the rest.
     pub keep_together: bool,
+    /// The registers that such parts did not fit in stay free for later values.
+    pub backfills: bool,
     /// A wide integer starts at an even position of `registers`.
     pub even_pairs: bool,
     /// What finds no register here tries the next placement that accepts it.

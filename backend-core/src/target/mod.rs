@@ -6,12 +6,14 @@
 mod assembly;
 mod convention;
 mod opcode;
+mod parts;
 mod registers;
 mod timing;
 
 pub use assembly::*;
 pub use convention::*;
 pub use opcode::*;
+pub use parts::*;
 pub use registers::*;
 pub use timing::*;
 
@@ -34,6 +36,8 @@ pub struct Target {
     /// The names of its features, by their bit in a function's `features`.
     pub features: &'static [&'static str],
     pub default_features: u64,
+    /// For each feature, itself and those that come with it.
+    pub implied_features: &'static [u64],
     pub units: &'static [Unit],
     pub banks: &'static [Bank],
     pub classes: &'static [Class],
@@ -72,6 +76,8 @@ pub struct Selection {
     pub intrinsics: &'static [IntrinsicRules],
     /// None for a type that no class holds.
     pub class_of: fn(Type) -> ClassId,
+    /// Whether a class holds the type, with these features.
+    pub is_held: fn(Type, u64) -> bool,
 }
 
 impl Selection {
@@ -86,6 +92,7 @@ impl Selection {
         is_free: |_, _| false,
         intrinsics: &[],
         class_of: |_| ClassId::NONE,
+        is_held: |_, _| false,
     };
 }
 
@@ -167,6 +174,8 @@ pub struct FrameShape {
     pub record_offset: i32,
     /// The column of the return address in unwind tables.
     pub dwarf_return_address: u16,
+    /// Where the stack protector's guard is, from the thread pointer, unless it is a global variable.
+    pub guard_offset: Option<i32>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -66,7 +66,7 @@ pub struct OpcodeInfo {
     /// The same for the bit from which it holds only copies of the bit below.
     pub extends_above: Option<fn(&[Operand]) -> i64>,
     /// Given its operands and the features, an opcode that does the same in fewer bytes, or none. If that has an edge,
-    /// the emitter still has to see that it reaches.
+    /// the emitter still has to see that it reaches; if it writes other status registers, that nothing needs them.
     pub shorten: Option<fn(&[Operand], u64) -> Opcode>,
     /// For a plain access, `(value, base, offset)`.
     pub merges: Option<&'static Merges>,
@@ -102,7 +102,8 @@ pub enum Form {
 #[derive(Clone, Copy)]
 pub struct Encoding {
     /// Appends the instruction, given `bits`. A field whose operand is not a register or a number is left zero.
-    pub encode: fn(bits: u64, operands: &[Operand], out: &mut Vec<u8>),
+    /// Gives the offset of the part that holds an address.
+    pub encode: fn(bits: u64, operands: &[Operand], out: &mut Vec<u8>) -> u8,
     pub bits: u64,
     pub syntax: &'static [Piece],
 }
@@ -233,6 +234,24 @@ pub struct Fixup {
     pub partner: Option<Partner>,
     /// Assembly text spells it as a subtraction, which is worked out for a global symbol of the same section too.
     pub is_difference: bool,
+    /// Added to the addend of its relocation.
+    pub addend: i64,
+    /// The processor counts from the end of the instruction, and the relocation from the field.
+    pub from_end: bool,
+}
+
+/// Where an address is in an instruction, in bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub field: u8,
+    pub length: u8,
+}
+
+impl Fixup {
+    /// The addend of the relocation for a symbol plus `offset`.
+    pub fn addend_for(&self, offset: i64, extent: Extent) -> i64 {
+        offset.wrapping_add(self.addend - if self.from_end { i64::from(extent.length - extent.field) } else { 0 })
+    }
 }
 
 /// A second relocation within the same opcode, which names not the symbol but the place of the first. Only RISC-V has
@@ -247,7 +266,10 @@ static BYTE_NUMBER: NumberType =
     NumberType { name: "byte", fits: |n| u8::try_from(n).is_ok(), shown: |n| n, spelling: Spelling::Hex };
 
 const BYTE_FORM: Form = Form::Encoded(Encoding {
-    encode: |_, operands, out| out.push(operands[0].value as u8),
+    encode: |_, operands, out| {
+        out.push(operands[0].value as u8);
+        0
+    },
     bits: 0,
     syntax: &[Piece::Text(".byte "), Piece::Operand(0)],
 });
@@ -347,6 +369,11 @@ impl OpcodeInfo {
     pub fn is_pure(&self) -> bool {
         use OpcodeFlags as F;
         !self.flags.intersects(F::LOADS | F::STORES | F::HAS_EFFECT | F::CALLS | F::ENDS | F::TRAPS)
+    }
+
+    #[inline]
+    pub fn touches_status(&self) -> bool {
+        self.reads | self.writes != 0
     }
 
     /// Whether it may be dropped when nothing reads the registers that it defines.

@@ -51,6 +51,8 @@ pub struct Class {
     pub alignment: u32,
     /// The types whose values it holds by default.
     pub holds: &'static [Type],
+    /// The features without which it holds nothing.
+    pub needs: u64,
     /// The coalescer must not narrow a value of a wider class to this one.
     pub vetoes_joins: bool,
     /// The class of another bank where a spilled value is cheaper to keep than in memory.
@@ -59,6 +61,8 @@ pub struct Class {
     pub zero: Reg,
     /// `(to, from)`, for each class that `from` may be in; its own comes first.
     pub copies: &'static [(ClassId, Sequence)],
+    /// `()`: in a function that uses the class, goes before each call or return that passes nothing in it.
+    pub leave: Option<Sequence>,
     /// `(a, b)`: exchanges two registers, with no third.
     pub swap: Option<Sequence>,
     /// `(from, base, offset)`

@@ -20,6 +20,8 @@ pub fn class(name: &str, bank: u8, width: u8, unit_bytes: u32, members: impl Int
         vetoes_joins: false,
         spills_to: ClassId::NONE,
         copies: &[],
+        needs: 0,
+        leave: None,
         swap: None,
         store: NO_CODE,
         load: NO_CODE,
@@ -68,6 +70,7 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
             alignment: 16,
             record_offset: 0,
             dwarf_return_address: 0,
+            guard_offset: None,
         },
         timing: None,
         sequences: Sequences {

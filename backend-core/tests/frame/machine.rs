@@ -39,6 +39,8 @@ const FIXUP: Fixup = Fixup {
     directive: "",
     partner: None,
     is_difference: false,
+    addend: 0,
+    from_end: false,
 };
 const FAR: OperandInfo = OperandInfo::Address(&FIXUP);
 const NEAR: OperandInfo = OperandInfo::Address(&Fixup { reaches: Some(|distance| distance.abs() < 200), ..FIXUP });
@@ -103,11 +105,12 @@ macro_rules! sequence {
     };
 }
 
-fn encode(bits: u64, operands: &[Operand], out: &mut Vec<u8>) {
+fn encode(bits: u64, operands: &[Operand], out: &mut Vec<u8>) -> u8 {
     let operands = &operands[..ROWS[bits as usize].2.len()];
     let registers = operands.iter().filter(|operand| operand.is_register()).map(|operand| operand.reg.0 as u8);
     out.extend([bits as u8].into_iter().chain(registers).chain([0; 3]).take(4));
     out.extend(operands.iter().find(|operand| operand.kind == Kind::Number).map_or(0, |own| own.value).to_le_bytes());
+    0
 }
 
 fn class(style: Style) -> Class {
@@ -129,6 +132,8 @@ fn class(style: Style) -> Class {
         copies: &[(WORD, |function, operands| {
             Op::Step.emit(function, &[operands[0], operands[1], Operand::number(0)])
         })],
+        needs: 0,
+        leave: None,
         swap: None,
         store: sequence!(Store),
         load: sequence!(Load),
@@ -161,6 +166,7 @@ pub fn target(style: Style) -> Target {
         pointer_bits: if style == Style::Plain { 32 } else { 64 },
         features: &[],
         default_features: 0,
+        implied_features: &[],
         units: units.collect::<Vec<_>>().leak(),
         banks: &[Bank { name: "r", first: Reg(0), count: 10 }],
         classes: vec![class(style)].leak(),
@@ -181,6 +187,7 @@ pub fn target(style: Style) -> Target {
             alignment: 16,
             record_offset: if style == Style::Plain { -16 } else { 0 },
             dwarf_return_address: LINK.0,
+            guard_offset: None,
         },
         timing: None,
         sequences: Sequences {

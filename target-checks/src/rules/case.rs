@@ -14,7 +14,7 @@ use fastrand::Rng;
 use interpreter::{Datum, Interpreter, Lane, Memory, Stop};
 use tdgen::rules::outline::{Head, Tree};
 
-pub const SLOT: usize = 16;
+pub const SLOT: usize = 32;
 const OUTPUTS: usize = 6 * SLOT;
 /// What loads and stores of the tree access.
 const DATA: usize = 10 * SLOT;
@@ -302,7 +302,7 @@ impl<'a> Builder<'a> {
         match op {
             Op::Symbol => {
                 let any = Type::int(21).sign_extend(numbers::scalar(self.random, Type::I32, &[]) as i64)
-                    * self.random.i64(0..2);
+                    * [0, 0, 1, 1, 1 << 32][self.random.usize(..5)];
                 let offset = if std::mem::take(&mut self.needs_base) { DATA as i64 } else { any };
                 return Some(self.ir().symbol_address(pointer, SymbolId(symbol), offset));
             }
@@ -368,6 +368,7 @@ impl<'a> Builder<'a> {
             Op::LowHalf | Op::HighHalf => halves(u, t).then_some(())?,
             Op::Concat => halves(t, u).then_some(())?,
             Op::LookUpBytes => is_bytes.then_some(())?,
+            Op::SignBits => (!t.is_vector()).then_some(())?,
             Op::FcmpMask => (t == u.as_int()).then_some(())?,
             _ => {}
         }

@@ -44,6 +44,7 @@ const OUTSIDE_OPERATIONS: &[Op] = &[
     Op::HighHalf,
     Op::Concat,
     Op::LookUpBytes,
+    Op::SignBits,
     Op::Memcpy,
     Op::Memmove,
     Op::Memset,

@@ -1,7 +1,7 @@
 //! Each `.ll` or `.mir` file here is compiled, and the text or the error is compared with the `.snap` file beside it.
 //! `INSTA_UPDATE=always` renews those.
 //!
-//! - `; flags: -O0 -stop-after=frame` gives the command's flags.
+//! - `; flags: -O0 -stop-after=frame` gives the command's flags. A file that names no triple is for AArch64.
 //! - `; shows: NAME..` says that each of these counters counts something, and that the output differs without it.
 
 #[path = "../common/mod.rs"]
@@ -17,7 +17,8 @@ fn main() {
 }
 
 fn check(path: &Path, input: &str) -> Result<(), Failed> {
-    let flags: Vec<_> = common::settings(input, "flags").flatten().chain(["--verify", "-"]).collect();
+    let target = (!input.contains("triple")).then_some("-mtriple=aarch64");
+    let flags: Vec<_> = common::settings(input, "flags").flatten().chain(target).chain(["--verify", "-"]).collect();
     let Action::Compile(invocation) = Action::parse(tdc::TARGETS, flags.iter().map(Into::into))? else {
         return Err("the flags do not compile anything".into());
     };

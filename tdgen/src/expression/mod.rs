@@ -234,6 +234,9 @@ impl Reader {
             E::Lit(literal) => self.literal(&literal.lit)?,
             E::Infer(_) => Kind::Anything,
             E::Path(path) => self.path(&path.path).map(|(name, types)| Kind::Name(name, types))?,
+            E::Call(call) if let E::Lit(syn::ExprLit { lit: syn::Lit::Str(name), .. }) = &*call.func => {
+                Kind::Call(Call { name: name.value(), types: Vec::new(), args: self.list(&call.args)?, place })
+            }
             E::Call(call) => {
                 let E::Path(path) = &*call.func else { return self.refuse(&call.func) };
                 let (name, types) = self.path(&path.path)?;

@@ -112,6 +112,18 @@ impl Environment {
         self.values.get(name).and_then(|value| value.word().ok())
     }
 
+    /// `text` with `{bits}` filled in, and each `{setting}` that it `takes`.
+    pub fn spell(&self, text: &str, takes: impl Fn(&str) -> bool) -> String {
+        let text = self.size("bits").map_or(text.to_owned(), |bits| text.replace("{bits}", &bits.to_string()));
+        self.values.iter().filter(|(name, _)| takes(name)).fold(text, |text, (name, setting)| {
+            let number = |_| setting.int::<i64>().map(|number| number.to_string());
+            text.replace(
+                &format!("{{{name}}}"),
+                &setting.word().map(|word| word.text).or_else(number).unwrap_or_default(),
+            )
+        })
+    }
+
     /// One environment for each choice among its lists of types. `bits` and its kin stay those of the first.
     pub fn each_type(&self) -> Vec<Environment> {
         let mut fixed = self.clone();

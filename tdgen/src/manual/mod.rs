@@ -6,7 +6,7 @@ mod site;
 use crate::consistency::fixed_fields;
 use crate::coverage::{self, How};
 use crate::mistake::{Place, Result};
-use crate::model::{Body, Model, Opcode, OperandKind};
+use crate::model::{Body, Family, Model, Opcode, OperandKind};
 use crate::rules::outline::Outline;
 use crate::source::{Data, Entry, Node, Sources};
 use indexmap::{IndexMap, IndexSet};
@@ -52,6 +52,10 @@ impl Manual {
         ];
         Ok(Manual { name: model.description.need("target")?.text_or("name", "")?, chapters })
     }
+}
+
+fn parts(list: &Node) -> String {
+    list.list().map_or_else(|_| plain(list), |parts| Vec::from_iter(parts.iter().map(plain)).join("; "))
 }
 
 /// A value as it is written, on one line.
@@ -213,9 +217,19 @@ impl Writer<'_> {
             if value.get("layouts").is_some() {
                 continue;
             }
-            let bits = value.need("bits")?.place;
-            let is_own = |opcode: &&Opcode| matches!(&opcode.body, Body::Encoded { fields, .. } if fields[0].value.place.file == bits.file && (bits.start..=bits.end).contains(&fields[0].value.place.start));
-            blocks.extend(self.format(&key.text, Vec::from_iter(self.model.opcodes.iter().filter(is_own))));
+            let is_own = |opcode: &&Opcode| opcode.format == value.place && !matches!(opcode.family, Family::Member(_));
+            let opcodes = Vec::from_iter(self.model.opcodes.iter().filter(is_own));
+            blocks.extend(self.format(&key.text, value.need("bits")?, opcodes));
+        }
+        let named = self.model.description.section("parts")?;
+        if !named.is_empty() {
+            let rows = named.iter().map(|own| vec![own.key.text.clone(), parts(&own.value)]);
+            blocks.extend([Block::Heading("parts".into()), Block::Table(vec!["name", "parts"], rows.collect())]);
+        }
+        let modes = self.model.description.section("modes")?;
+        if !modes.is_empty() {
+            let columns = ["operands", "syntax", "parts", "does"];
+            blocks.extend([Block::Heading("addressing modes".into()), table("mode", &modes, &columns)]);
         }
         let pseudos = self.model.description.section("pseudos")?;
         blocks.extend([
@@ -225,8 +239,13 @@ impl Writer<'_> {
         Ok(blocks)
     }
 
-    fn format(&self, name: &str, opcodes: Vec<&Opcode>) -> Vec<Block> {
-        let Some(Body::Encoded { fields, .. }) = opcodes.first().map(|first| &first.body) else { return Vec::new() };
+    fn format(&self, name: &str, bits: &Node, opcodes: Vec<&Opcode>) -> Vec<Block> {
+        let is_one_word = bits.word().is_ok();
+        let fields = match opcodes.first().map(|first| &first.body) {
+            Some(Body::Encoded { parts, .. }) if is_one_word => &parts[0].fields[..],
+            Some(_) => &[],
+            None => return Vec::new(),
+        };
         let cells = fields.iter().map(|field| Cell {
             label: self
                 .written(field.value.place)
@@ -253,15 +272,19 @@ impl Writer<'_> {
                 values.truncate(if values.iter().all(|value| *value == values[0]) { 1 } else { values.len() });
                 Some(format!("{name}={}", values.join("/")))
             });
+            let stated = first.environment.values.iter().filter(|_| !is_one_word).filter_map(|(name, value)| {
+                let is_shared = variants
+                    .iter()
+                    .all(|own| own.environment.values.get(name).is_some_and(|own| own.place == value.place));
+                (is_shared && name != "name").then(|| format!("{name}={}", self.written(value.place)))
+            });
             let types = variants
                 .iter()
                 .map(|opcode| opcode.full_name()[opcode.name.len()..].trim_start_matches('.').to_owned());
-            let syntax = variants.iter().map(|opcode| {
-                if let Body::Encoded { syntax, .. } = &opcode.body {
-                    one_line(&opcode.spell(&syntax.text))
-                } else {
-                    String::new()
-                }
+            let syntax = variants.iter().filter_map(|opcode| match &opcode.body {
+                Body::Encoded { syntax, .. } | Body::Laid { syntax, .. } => Some(one_line(&opcode.spell(&syntax.text))),
+                Body::Pseudo(_) => Some(one_line(&opcode.spell(&self.written(opcode.syntax))))
+                    .filter(|_| !matches!(first.family, Family::None)),
             });
             let operands = first.operands.iter().map(|operand| match &operand.kind {
                 OperandKind::Address(fixup) => format!("{}: {fixup}", operand.name),
@@ -280,7 +303,7 @@ impl Writer<'_> {
                 distinct(types, " / "),
                 distinct(syntax, " / "),
                 distinct(operands, ", "),
-                distinct(settings, " "),
+                distinct(settings.chain(stated), " "),
                 does,
                 distinct(needs, " "),
             ]
@@ -288,7 +311,11 @@ impl Writer<'_> {
         let columns = vec!["opcode", "variants", "syntax", "operands", "fields", "does", "needs"];
         vec![
             Block::Heading(name.to_owned()),
-            Block::Diagram(cells.collect()),
+            if is_one_word {
+                Block::Diagram(cells.collect())
+            } else {
+                Block::Table(vec!["parts"], vec![vec![parts(bits)]])
+            },
             Block::Table(columns, by_row.values().map(row).collect()),
         ]
     }

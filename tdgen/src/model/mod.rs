@@ -1,15 +1,19 @@
 //! A description with its names resolved and its variants written out.
 
 mod layouts;
+mod modes;
 mod numbers;
 mod opcodes;
 mod operands;
+mod parts;
 mod registers;
 
 pub use layouts::{Layout, MODIFIERS, sized_scope};
+pub use modes::{Family, MEMORY};
 pub use numbers::{Fixup, NumberType};
-pub use opcodes::{Body, Field, Opcode};
+pub use opcodes::{Body, Opcode};
 pub use operands::{Operand, OperandKind, RegisterOperand, Role};
+pub use parts::{Field, Part};
 pub use registers::{Registers, expand};
 
 use crate::expression::{Definitions, Environment, Expr, signature};
@@ -126,6 +130,9 @@ impl<'a> Model<'a> {
             let operation = mistakes.note(key.as_name().and_then(|_| read_operation(value, &model.registers)));
             model.operations.extend(operation.map(|operation| (key.text.clone(), operation)));
         }
+        if !section("modes").is_empty() {
+            model.operations.insert(MEMORY.into(), TargetOperation { takes_value: vec![true], gives: Gives::Nothing });
+        }
         for entry in section("sequences") {
             for sequence in mistakes.note(model.read_sequence(entry)).into_iter().flatten() {
                 if model.sequences.iter().any(|other| other.function() == sequence.function()) {
@@ -137,7 +144,9 @@ impl<'a> Model<'a> {
         }
         let formats = section("formats").into_iter().map(|format| opcodes::of_format(&model, format, mistakes));
         let pseudos = section("pseudos").into_iter().map(|pseudo| opcodes::of_pseudo(&model, pseudo, mistakes));
-        let opcodes: Vec<_> = formats.chain(pseudos).filter_map(|opcodes| mistakes.note(opcodes)).flatten().collect();
+        let modes = section("modes").into_iter().map(|mode| opcodes::of_mode(&model, mode, mistakes));
+        let all = modes.chain(formats).chain(pseudos);
+        let opcodes: Vec<_> = all.filter_map(|opcodes| mistakes.note(opcodes)).flatten().collect();
         opcodes.into_iter().for_each(|opcode| model.add_opcode(opcode, mistakes));
         let short = section("formats").into_iter().map(|format| opcodes::of_short_format(&model, format, mistakes));
         let short: Vec<_> = short.filter_map(|opcodes| mistakes.note(opcodes)).flatten().collect();

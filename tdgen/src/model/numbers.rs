@@ -30,6 +30,8 @@ pub struct Fixup {
     pub suffix: String,
     pub directive: String,
     pub is_difference: bool,
+    pub addend: i64,
+    pub from_end: bool,
     /// A second relocation, and its offset in the instruction.
     pub partner: Option<(u32, u32)>,
     pub holds: Option<Expr>,
@@ -48,6 +50,8 @@ impl Fixup {
             suffix: fixup.text_or("suffix", "")?,
             directive: fixup.text_or("directive", "")?,
             is_difference: fixup.flag("is_difference")?,
+            addend: fixup.int_or("addend", 0)?,
+            from_end: fixup.flag("from_end")?,
             partner: fixup.get("partner").map(partner).transpose()?,
             holds: fixup.word_at("holds")?.as_ref().map(Expr::parse).transpose()?,
             through_table: fixup.flag("through_table")?,

@@ -1,6 +1,8 @@
 //! Formats and pseudo-instructions, written out as one opcode for each row and variant.
 
-use super::{Layout, Model, Operand, OperandKind, Role, variant_name};
+use super::modes::{self, Family};
+use super::parts::{Part, read_parts};
+use super::{Layout, Model, Operand, OperandKind, RegisterOperand, Role, variant_name};
 use crate::expression::{Definition, Environment, Expr, Language, Pure, Val};
 use crate::mistake::{Mistakes, Place, Result};
 use crate::source::{Data, Entry, Node, Word};
@@ -27,6 +29,17 @@ pub struct Opcode {
     pub effects: Vec<Word>,
     /// For a plain access, the opcodes that it may merge into.
     pub merges: Option<Node>,
+    /// For each operand that may be a spill slot instead, the family that then does the job.
+    pub folds: Option<Node>,
+    pub family: Family,
+    /// How many opcodes after it is the one that takes its place, and the features with which that does.
+    pub recoded: Option<(usize, u64)>,
+    /// It takes another's place, and so has no rules of its own.
+    pub is_recoding: bool,
+    /// Where its format is written.
+    pub format: Place,
+    /// Where its syntax is.
+    pub syntax: Place,
     pub needs: u64,
     pub traits: u32,
     /// The keys that only a simulator reads.
@@ -41,9 +54,8 @@ pub struct Opcode {
 
 #[derive(Clone)]
 pub enum Body {
-    /// The fields from the highest bit down.
     Encoded {
-        fields: Vec<Field>,
+        parts: Vec<Part>,
         syntax: Word,
     },
     /// Shortest first. It has none on a processor that lacks the opcode.
@@ -54,16 +66,6 @@ pub enum Body {
     Pseudo(Vec<Expr>),
 }
 
-/// `width` bits of a value, from its bit `first` up.
-#[derive(Clone, Debug)]
-pub struct Field {
-    pub value: Expr,
-    pub first: u32,
-    pub width: u32,
-    /// It is all of the value, which must then fit.
-    pub is_whole: bool,
-}
-
 impl Opcode {
     /// Its name in machine IR.
     pub fn full_name(&self) -> String {
@@ -72,16 +74,7 @@ impl Opcode {
 
     /// `text` with each `{setting}` filled in.
     pub fn spell(&self, text: &str) -> String {
-        self.environment.values.iter().filter(|(name, _)| self.operand(name).is_none()).fold(
-            text.to_owned(),
-            |text, (name, setting)| {
-                let spelt = setting
-                    .word()
-                    .map(|word| word.text)
-                    .or_else(|_| setting.int::<i64>().map(|number| number.to_string()));
-                text.replace(&format!("{{{name}}}"), &spelt.unwrap_or_default())
-            },
-        )
+        self.environment.spell(text, |name| self.operand(name).is_none())
     }
 
     pub fn operand(&self, name: &str) -> Option<(usize, &Operand)> {
@@ -108,6 +101,40 @@ impl Opcode {
                 return Err(own.place.mistake("a short form can only narrow a number or an address"));
             }
             self.operands[position] = own;
+        }
+        Ok(())
+    }
+
+    /// Itself with the encoding in `table`. An operand that is spelt there is no longer tied.
+    fn recoded(&self, model: &Model, table: &Node, needs: u64) -> Result<Opcode> {
+        let parts = read_parts(table.need("bits")?, &model.description.section("parts")?)?;
+        let (syntax, mut operands) = (table.need("syntax")?.word()?, self.operands.clone());
+        for operand in operands.iter_mut().filter(|operand| syntax.text.contains(&format!("{{{}}}", operand.name))) {
+            if let OperandKind::Register(RegisterOperand { role: role @ Role::Tied(_), .. }) = &mut operand.kind {
+                *role = Role::Use;
+            }
+        }
+        let (needs, place) = (self.needs | needs, syntax.place);
+        Ok(Opcode {
+            operands,
+            needs,
+            syntax: place,
+            body: Body::Encoded { parts, syntax },
+            folds: None,
+            ..self.clone()
+        })
+    }
+
+    /// Drops the parts that its variant never has, and the conditions of those that it always has.
+    fn settle_parts(&mut self, model: &Model) -> Result<()> {
+        let mut scope = crate::tables::operand_scope(model, self);
+        let Body::Encoded { parts, .. } = &mut self.body else { return Ok(()) };
+        for part in std::mem::take(parts) {
+            match part.when.as_ref().map(|when| scope.condition(when)).transpose()? {
+                Some(Val::Truth(false)) => {}
+                Some(Val::Truth(true)) => parts.push(Part { when: None, ..part }),
+                _ => parts.push(part),
+            }
         }
         Ok(())
     }
@@ -140,7 +167,8 @@ pub fn of_short_format(model: &Model, format: &Entry, mistakes: &Mistakes) -> Re
 
 fn of_rows(model: &Model, format: &Node, are_short: bool, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
     let is_laid = format.get("layouts").is_some();
-    let fields = if is_laid { Vec::new() } else { read_fields(&format.need("bits")?.word()?)? };
+    let parts =
+        if is_laid { Vec::new() } else { read_parts(format.need("bits")?, &model.description.section("parts")?)? };
     let rows = match format.word_at("rows")? {
         Some(name) => {
             let shared = model.description.section("rows")?;
@@ -158,13 +186,13 @@ fn of_rows(model: &Model, format: &Node, are_short: bool, mistakes: &Mistakes) -
         row.entries()?.filter(is_setting).try_for_each(|entry| settings.add(entry))?;
         let syntax = row.get("syntax").map_or(format.need("syntax"), Ok)?.word()?;
         if !is_laid {
-            check_settings_are_used(row, format, is_setting)?;
+            check_settings_are_used(model, row, format, &parts, is_setting)?;
         }
         let (prefix, suffix) = (format.text_or("prefix", "")?, format.text_or("suffix", "")?);
         let full = Word { text: format!("{prefix}{}{suffix}", name.text), ..name };
         let body = match is_laid {
             true => Body::Laid { layouts: Vec::new(), syntax },
-            false => Body::Encoded { fields: fields.clone(), syntax },
+            false => Body::Encoded { parts: parts.clone(), syntax },
         };
         Row { name: full, row, format, settings, body, patterns: patterns.clone() }.opcodes(model)
     };
@@ -179,20 +207,36 @@ pub fn of_pseudo(model: &Model, Entry { key, value: row }: &Entry, mistakes: &Mi
     Row { name: key.clone(), row, format: row, settings, body, patterns }.opcodes(model)
 }
 
+pub fn of_mode(model: &Model, Entry { key, value: row }: &Entry, mistakes: &Mistakes) -> Result<Vec<Opcode>> {
+    let name = Word { text: modes::carrier_name(key), place: key.place };
+    let (body, settings) = (Body::Pseudo(Vec::new()), Environment::default());
+    let patterns = Rc::new(model.definitions.patterns_with(row, mistakes)?);
+    Row { name, row, format: row, settings, body, patterns }.opcodes(model)
+}
+
 /// A row's own keys are free, so a misspelt one shows only in that nothing mentions it.
-fn check_settings_are_used(row: &Node, format: &Node, is_setting: impl Fn(&&Entry) -> bool) -> Result<()> {
+fn check_settings_are_used(
+    model: &Model,
+    row: &Node,
+    format: &Node,
+    parts: &[Part],
+    is_setting: impl Fn(&&Entry) -> bool,
+) -> Result<()> {
     fn mentions(node: &Node, name: &str) -> bool {
         let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
         match node.word() {
             Ok(word) => word.text.split(|letter| !is_letter(letter)).any(|part| part == name),
+            Err(_) if let Ok(items) = node.list() => items.iter().any(|item| mentions(item, name)),
             Err(_) => node.entries().is_ok_and(|mut entries| entries.any(|entry| mentions(&entry.value, name))),
         }
     }
-    let is_used = |name: &str| name == "name" || mentions(row, name) || mentions(format, name);
+    let is_used = |name: &str| {
+        let places = [Some(row), Some(format), model.description.get("parts"), model.description.get("patterns")];
+        name == "name" || places.into_iter().flatten().any(|node| mentions(node, name))
+    };
     match row.entries()?.filter(is_setting).find(|entry| !is_used(&entry.key.text)) {
         Some(Entry { key, .. }) => {
-            let fields = read_fields(&format.need("bits")?.word()?)?;
-            let names = fields.iter().filter_map(|field| field.value.as_name().ok());
+            let names = parts.iter().flat_map(|part| &part.fields).filter_map(|field| field.value.as_name().ok());
             Err(key.place.unknown(
                 "key or field",
                 &key.text,
@@ -200,37 +244,6 @@ fn check_settings_are_used(row: &Node, format: &Node, is_setting: impl Fn(&&Entr
             ))
         }
         None => Ok(()),
-    }
-}
-
-/// Reads `0110`, `name` (one bit), `name:width` and `name[high:low]`, separated by spaces.
-fn read_fields(bits: &Word) -> Result<Vec<Field>> {
-    let read = |word: &Word| {
-        let text = word.text.as_str();
-        if let Ok(literal) = i64::from_str_radix(text, 2) {
-            let value = Expr { kind: crate::expression::Kind::Int(literal), place: word.place };
-            return Some(Field { value, first: 0, width: text.len() as u32, is_whole: true });
-        }
-        let number = |text: &str| text.parse::<u32>().ok().filter(|&number| number <= 64);
-        let (name, first, width, is_whole) = match (text.split_once('['), text.split_once(':')) {
-            (Some((name, range)), _) => {
-                let (high, low) = range.strip_suffix(']')?.split_once(':')?;
-                (name, number(low)?, (number(high)? + 1).checked_sub(number(low)?)?, false)
-            }
-            (None, Some((name, width))) => (name, 0, number(width)?, true),
-            (None, None) => (text, 0, 1, true),
-        };
-        (width > 0).then(|| Field { value: Expr::name(name, word.place), first, width, is_whole })
-    };
-    let malformed = |word: &Word| word.place.mistake("expected bits, `name`, `name:width` or `name[high:low]`");
-    let fields =
-        bits.split().iter().map(|word| read(word).ok_or_else(|| malformed(word))).collect::<Result<Vec<_>>>()?;
-    match fields.iter().map(|field| field.width).sum::<u32>() {
-        total if total % 8 == 0 && (8..=64).contains(&total) => Ok(fields),
-        total => Err(bits
-            .place
-            .mistake(format_args!("these fields have {total} bits"))
-            .help("an instruction has 1 to 8 whole bytes")),
     }
 }
 
@@ -333,6 +346,12 @@ impl Row<'_> {
             shortens: None,
             effects: self.words("effects")?,
             merges: self.get("merges").cloned(),
+            folds: self.get("folds").cloned(),
+            family: Family::None,
+            recoded: None,
+            is_recoding: false,
+            format: self.format.place,
+            syntax: self.get("syntax").map_or(self.name.place, |syntax| syntax.place),
             needs: Model::mask(&self.words("needs")?, &model.features, "feature")?,
             traits: Model::mask(&traits, &model.traits, "trait")? as u32,
             behaviour: behaviour.into_iter().flatten().collect(),
@@ -355,26 +374,44 @@ impl Row<'_> {
             let operands = declared.iter().map(|entry| Operand::new(model, entry, &environment));
             let mut operands = operands.collect::<Result<Vec<_>>>()?;
             operands.sort_by_key(|operand| !operand.is_def());
-            let mut opcode = Opcode { environment, operands, ..template.clone() };
+            let needs = environment.values.get("needs").map_or(Ok(Vec::new()), Node::words)?;
+            let needs = template.needs | Model::mask(&needs, &model.features, "feature")?;
+            let mut opcode = Opcode { environment, operands, needs, ..template.clone() };
             opcode.name = Word { text: opcode.spell(&self.name.text), ..self.name }.as_name()?.to_owned();
             if let Some(long) = long {
                 opcode.inherit(&model.opcodes[long])?;
                 opcode.shortens = Some((long, self.expr("when")?));
             }
-            opcode.check_operands()?;
             if let Body::Laid { syntax, .. } = &self.body {
                 self.lay_out(model, &mut opcode, syntax)?;
             }
-            opcodes.push(opcode);
+            let mut own = written_out(model, opcode.clone(), self.format)?;
+            if let Some(table) = self.get("recoded") {
+                let (needs, always) = (
+                    Model::mask(&table.need("needs")?.words()?, &model.features, "feature")?,
+                    table.word_at("always")?,
+                );
+                let always = always
+                    .map(|always| Pure::new(&model.definitions, &opcode.environment).condition(&Expr::parse(&always)?));
+                let mut other = opcode.recoded(model, table, needs)?;
+                if matches!(always.transpose()?, Some(Val::Truth(true))) {
+                    own = written_out(model, other, table)?;
+                } else {
+                    (other.name, other.is_recoding) = (format!("{}_{}", other.name, table.text_or("needs", "")?), true);
+                    let distance = own.len();
+                    own.iter_mut().for_each(|opcode| opcode.recoded = Some((distance, needs)));
+                    own.append(&mut written_out(model, other, table)?);
+                }
+            }
+            opcodes.append(&mut own);
         }
         Ok(opcodes)
     }
 
-    /// A variant may add `needs` and `traits` to an opcode with layouts.
+    /// A variant may add `traits` to an opcode with layouts.
     fn lay_out(&self, model: &Model, opcode: &mut Opcode, syntax: &Word) -> Result<()> {
         let settings = &opcode.environment.values;
         let words = |key: &str| settings.get(key).map_or(Ok(Vec::new()), Node::words);
-        opcode.needs |= Model::mask(&words("needs")?, &model.features, "feature")?;
         opcode.traits |= Model::mask(&words("traits")?, &model.traits, "trait")? as u32;
         if opcode.needs & !model.available == 0 {
             let mut layouts = super::layouts::of_opcode(model, opcode, &self.words("layouts")?)?;
@@ -385,4 +422,17 @@ impl Row<'_> {
         }
         Ok(())
     }
+}
+
+/// `opcode`, or its family, whose `bits` are in `table`.
+fn written_out(model: &Model, opcode: Opcode, table: &Node) -> Result<Vec<Opcode>> {
+    let body = opcode.body.clone();
+    let in_mode = |mode: &Entry| {
+        let Body::Encoded { syntax, .. } = &body else { return Ok(body.clone()) };
+        let named = [mode.value.section("parts")?, model.description.section("parts")?].concat();
+        Ok(Body::Encoded { parts: read_parts(table.need("bits")?, &named)?, syntax: syntax.clone() })
+    };
+    let mut all = if opcode.shortens.is_some() { vec![opcode] } else { modes::written_out(model, opcode, &in_mode)? };
+    all.iter_mut().try_for_each(|opcode| opcode.check_operands().and_then(|()| opcode.settle_parts(model)))?;
+    Ok(all)
 }

@@ -1,6 +1,6 @@
 //! The operands of an opcode.
 
-use super::{Model, NumberType};
+use super::{MEMORY, Model, NumberType};
 use crate::expression::Environment;
 use crate::ir::Type;
 use crate::mistake::{Place, Result};
@@ -10,6 +10,8 @@ use crate::source::{Entry, Word};
 pub struct Operand {
     pub name: String,
     pub kind: OperandKind,
+    /// It stands for the operands of an addressing mode: always if its kind is `Any`, and else in a second opcode.
+    pub may_be_memory: bool,
     pub place: Place,
 }
 
@@ -55,7 +57,9 @@ impl Operand {
     pub fn new(model: &Model, Entry { key, value }: &Entry, environment: &Environment) -> Result<Operand> {
         let written = value.word()?;
         let spelling = environment.text(&written.text).unwrap_or(written);
-        let words = spelling.split();
+        let in_register = spelling.text.strip_suffix(" or memory");
+        let may_be_memory = in_register.is_some() || spelling.text == MEMORY;
+        let words = in_register.map_or_else(|| spelling.split(), |own| spelling.part(own).split());
         let first = words.first().ok_or_else(|| spelling.place.mistake("expected an operand type"))?;
         let role = match first.text.as_str() {
             "def" => Some(Role::Def),
@@ -70,11 +74,11 @@ impl Operand {
             None if environment.ty(first).is_ok() || first.text.starts_with(char::is_uppercase) => {
                 OperandKind::Register(register(model, Role::Use, &words, first.place, environment)?)
             }
-            None if spelling.text == "any" => OperandKind::Any,
+            None if spelling.text == "any" || may_be_memory => OperandKind::Any,
             None if model.fixups.contains_key(&spelling.text) => OperandKind::Address(spelling.text),
             None => OperandKind::Number(NumberType::new(model, &spelling, environment)?.into()),
         };
-        Ok(Operand { name: key.as_name()?.to_owned(), kind, place: value.place })
+        Ok(Operand { name: key.as_name()?.to_owned(), kind, may_be_memory, place: value.place })
     }
 
     pub fn register(&self) -> Option<&RegisterOperand> {

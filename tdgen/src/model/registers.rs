@@ -43,6 +43,8 @@ pub struct Class {
     pub holds: Vec<(Type, usize)>,
     pub vetoes_joins: bool,
     pub spills_to: Option<Word>,
+    /// Without these features it holds nothing.
+    pub needs: Vec<Word>,
     pub place: Place,
 }
 
@@ -85,8 +87,10 @@ impl Registers {
     fn add_bank(&mut self, Entry { key, value }: &Entry) -> Result<()> {
         let (encoding, dwarf) = (value.int_or("encoding", 0u16)?, value.int_or("dwarf", u16::MAX)?);
         let (first, bank) = (self.units.len(), self.banks.len());
+        let dwarf_order = value.get("dwarf_order").map(expand).transpose()?.unwrap_or_default();
         for (name, index) in expand(value.need("registers")?)?.into_iter().zip(0..) {
-            let unit = Unit { bank, encoding: encoding.saturating_add(index), dwarf: dwarf.saturating_add(index) };
+            let rank = dwarf_order.iter().position(|own| own.text == name.text).map_or(index, |rank| rank as u16);
+            let unit = Unit { bank, encoding: encoding.saturating_add(index), dwarf: dwarf.saturating_add(rank) };
             if self.units.insert(name.text.clone(), unit).is_some() {
                 return Err(name.place.mistake(format_args!("there is already a register `{}`", name.text)));
             }
@@ -154,6 +158,7 @@ impl Registers {
             holds,
             vetoes_joins: value.flag("vetoes_joins")?,
             spills_to: value.word_at("spills_to")?,
+            needs: value.words_at("needs")?,
             place: key.place,
         };
         self.classes.insert(key.as_name()?.to_owned(), class);

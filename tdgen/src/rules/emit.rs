@@ -6,7 +6,7 @@ use super::outline::OperationCall;
 use crate::expression::{Call, Environment, Expr, Kind, Language, Pure, Scope, Val, binary};
 use crate::ir::Type;
 use crate::mistake::{Place, Result};
-use crate::model::{Gives, Model, Opcode, Operand, OperandKind, RegisterOperand, Role, choose_variant};
+use crate::model::{Gives, MEMORY, Model, Opcode, Operand, OperandKind, RegisterOperand, Role, choose_variant};
 use crate::tables::opcode_constant;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
@@ -16,6 +16,7 @@ use std::collections::BTreeSet;
 const QUESTIONS: &[(&str, bool)] = &[
     ("is_near", true),
     ("is_volatile", true),
+    ("is_sequential", true),
     ("offset", false),
     ("alignment", false),
     ("space", false),
@@ -55,7 +56,7 @@ pub struct Emitter<'a> {
     /// The features that it needs.
     pub features: u64,
     /// How many results the root has, if it is an intrinsic.
-    results: usize,
+    pub results: usize,
     names: usize,
 }
 
@@ -150,7 +151,7 @@ impl<'a> Emitter<'a> {
 
     pub fn need_features(&mut self, mask: u64, place: Place) -> Result<()> {
         self.features |= mask;
-        let features = if self.stage == Stage::Selection { quote!(cx.features) } else { quote!(out.features) };
+        let features = self.features_in_code();
         self.guard(if mask == 0 { Val::Truth(true) } else { Val::Bool(quote!(#features & #mask == #mask)) }, place)
     }
 
@@ -239,19 +240,45 @@ impl<'a> Emitter<'a> {
             if is_first {
                 given = Val::Operand(vreg.clone(), Some(register.class));
             }
-            defs.push(constrained(opcode, register, quote!(#vreg.as_def())));
+            defs.push(quote!(#vreg.as_def()));
         }
         if result.is_some() && matches!(given, Val::Nothing) {
             return Err(call.place.mistake(format_args!("`{}` has no result", opcode.name)));
         }
-        let constant = opcode_constant(opcode);
-        self.actions.extend(quote!(cx.emit(#constant, [#(#defs,)* #(#inputs),*]);));
+        let operands = [defs, inputs].concat();
+        self.emit(number, |opcode| {
+            let (constant, pairs) = (opcode_constant(opcode), opcode.operands.iter().zip(&operands));
+            let operands = Vec::from_iter(pairs.map(|(own, code)| constrained(opcode, own.register(), code)));
+            match opcode.operands.iter().position(|own| own.register().is_none() && own.may_be_memory) {
+                Some(at) => {
+                    let (before, address, after) = (&operands[..at], &operands[at], &operands[at + 1..]);
+                    quote!(cx.emit_addressed(#constant, &[#(#before),*], &#address, &[#(#after),*]);)
+                }
+                None => quote!(cx.emit(#constant, [#(#operands),*]);),
+            }
+        });
         Ok(given)
+    }
+
+    /// Adds the `code` for an opcode, or for its recoding where the features allow that.
+    fn emit(&mut self, number: usize, code: impl Fn(&Opcode) -> TokenStream) {
+        let (opcode, features) = (&self.model.opcodes[number], self.features_in_code());
+        let (own, other) = (code(opcode), |distance| code(&self.model.opcodes[number + distance]));
+        let recoded = opcode.recoded.map(|(distance, needs)| (other(distance), needs));
+        self.actions.extend(match recoded {
+            Some((other, needs)) => quote!(if #features & #needs == #needs { #other } else { #own }),
+            None => own,
+        });
+    }
+
+    fn features_in_code(&self) -> TokenStream {
+        if self.stage == Stage::Selection { quote!(cx.features) } else { quote!(out.features) }
     }
 
     /// `targets = call`, in a sequence.
     fn assignment(&mut self, call: &Call, targets: &[Expr]) -> Result<Val> {
-        let opcode = &self.model.opcodes[self.find_opcode(call)?];
+        let number = self.find_opcode(call)?;
+        let opcode = &self.model.opcodes[number];
         let defs = &opcode.operands[..opcode.operands.len() - opcode.inputs().len()];
         if defs.len() != targets.len() {
             let mistake = call.place.mistake(format_args!("`{}` writes {} registers", opcode.name, defs.len()));
@@ -263,8 +290,11 @@ impl<'a> Emitter<'a> {
             let code = self.register(value, operand.register().expect("a definition is a register"), target.place)?;
             Ok(quote!(#code.as_def()))
         });
-        let (defs, constant) = (defs.collect::<Result<Vec<_>>>()?, opcode_constant(opcode));
-        self.actions.extend(quote!(out.emit(#constant, &[#(#defs,)* #(#inputs),*]);));
+        let defs = defs.collect::<Result<Vec<_>>>()?;
+        self.emit(number, |opcode| {
+            let constant = opcode_constant(opcode);
+            quote!(out.emit(#constant, &[#(#defs,)* #(#inputs),*]);)
+        });
         Ok(Val::Nothing)
     }
 
@@ -274,7 +304,7 @@ impl<'a> Emitter<'a> {
         let mut inputs = Vec::new();
         for (operand, arg) in opcode.inputs().iter().zip(call.takes(opcode.inputs().len())?) {
             let value = self.evaluate(arg)?;
-            inputs.push(self.input(opcode, operand, value, arg.place, &mut numbers.0)?);
+            inputs.push(self.input(operand, value, arg.place, &mut numbers.0)?);
         }
         if let Some(requires) = &opcode.requires {
             self.guard(numbers.condition(requires)?, call.place)?;
@@ -282,14 +312,7 @@ impl<'a> Emitter<'a> {
         Ok(inputs)
     }
 
-    fn input(
-        &mut self,
-        opcode: &Opcode,
-        operand: &Operand,
-        value: Val,
-        place: Place,
-        numbers: &mut Scope,
-    ) -> Result<TokenStream> {
+    fn input(&mut self, operand: &Operand, value: Val, place: Place, numbers: &mut Scope) -> Result<TokenStream> {
         match (&operand.kind, value) {
             (
                 OperandKind::Register(RegisterOperand { source: Some(_), .. }),
@@ -304,10 +327,7 @@ impl<'a> Emitter<'a> {
                 self.guard(Val::Bool(quote!((#code.is_register() || #code.kind == Kind::Number))), place)?;
                 Ok(quote!(#code.as_base()))
             }
-            (OperandKind::Register(register), value) => {
-                let code = self.register(value, register, place)?;
-                Ok(if self.stage == Stage::Selection { constrained(opcode, register, code) } else { code })
-            }
+            (OperandKind::Register(register), value) => self.register(value, register, place),
             (OperandKind::Number(ty), value) => {
                 let number = self.as_number(value, place)?;
                 let number = self.name(number);
@@ -318,6 +338,14 @@ impl<'a> Emitter<'a> {
                 let code = number.rust();
                 numbers.bind(&operand.name, number);
                 Ok(quote!(Operand::number(#code)))
+            }
+            (_, address @ Val::Value(..)) if operand.may_be_memory => {
+                let (args, value) = (vec![OperationCall::argument(&address)], address.rust());
+                self.calls.push(OperationCall { name: MEMORY.into(), place, args });
+                Ok(self.act(quote!({ operation_memory(cx, #value); cx.take_address() })))
+            }
+            _ if operand.may_be_memory => {
+                Err(place.mistake("expected a value of the pattern").help("or name a mode after the opcode"))
             }
             (_, Val::Value(value, _)) => Ok(self.act(quote!(cx.address(#value)))),
             (kind, Val::Operand(code, None)) => {
@@ -402,6 +430,10 @@ impl<'a> Emitter<'a> {
                 let value = self.value(&call.takes(1)?[0])?;
                 Val::Operand(self.act(quote!(cx.#method(#value))), None)
             }
+            "repeated" => {
+                let (word, bytes) = (self.number(&call.takes(2)?[0])?.rust(), self.constant(&call.args[1])? as usize);
+                Val::Operand(self.act(quote!(cx.repeated(#word, #bytes))), None)
+            }
             "is_shuffle" => {
                 let [shuffle, Expr { kind: Kind::Closure(index, lane), .. }] = call.takes(2)? else {
                     return Err(call.place.mistake("expected `is_shuffle(it, |i| lane)`"));
@@ -448,7 +480,8 @@ impl<'a> Emitter<'a> {
     }
 }
 
-fn constrained(opcode: &Opcode, register: &RegisterOperand, code: TokenStream) -> TokenStream {
+fn constrained(opcode: &Opcode, register: Option<&RegisterOperand>, code: &TokenStream) -> TokenStream {
+    let Some(register) = register else { return code.clone() };
     let fixed = register.fixed.map(reg).map(|reg| quote!(.fixed(#reg)));
     let tied = opcode.tie(&register.role).map(|def| quote!(.tied(#def)));
     let early = matches!(register.role, Role::Early | Role::Temp).then(|| quote!(.early()));

@@ -23,6 +23,8 @@ pub struct Outline {
     pub is_meaning: bool,
     pub settings: Vec<(String, Expr)>,
     pub conditions: Vec<Expr>,
+    /// How many results it gives, if it is for an intrinsic.
+    pub results: usize,
     /// It has a condition beyond its tree.
     pub may_fail: bool,
     /// Its result stays in its operand's register, so it never runs.

@@ -94,6 +94,11 @@ impl Expander<'_> {
                 alternatives.iter_mut().try_for_each(|alternative| alternative.qualify(call))?;
                 Ok(alternatives)
             }
+            Kind::Call(call) if call.name.starts_with("llvm.") => {
+                let name = self.environment.spell(&call.name, |_| true);
+                let shape = |args| Shape::Intrinsic(name.clone(), args);
+                self.expand_arguments(call, vec![true; call.args.len()], &shape, depth)
+            }
             Kind::Call(call) if call.name == "constant" => {
                 leaf(Shape::Constant(call.takes(1)?[0].clone()), vec![], self.annotation(&call.types)?)
             }

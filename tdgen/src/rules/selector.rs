@@ -6,9 +6,9 @@ use super::outline::{Outline, Tree};
 use super::pattern::{Alternative, Expander, Pattern, Shape};
 use super::tree::{Aspect, Branch, Path, Test, tree, with_operands};
 use crate::expression::{Call, Definition, Environment, Expr, Kind, Language, Val};
-use crate::ir::Type;
+use crate::ir::{OPERATIONS, Type};
 use crate::mistake::{Mistakes, Place, Result};
-use crate::model::{Gives, Model, Opcode, OperandKind};
+use crate::model::{Family, Gives, Model, Opcode, OperandKind};
 use crate::source::Node;
 use indexmap::{IndexMap, IndexSet};
 use proc_macro2::TokenStream;
@@ -75,7 +75,7 @@ impl Rules {
         let mut gatherer =
             Gatherer { model, mistakes, rules: Vec::new(), types: BTreeSet::new(), marks: IndexSet::new() };
         for (number, opcode) in model.opcodes.iter().enumerate() {
-            if let Some(pattern) = &opcode.does {
+            if let Some(pattern) = opcode.does.as_ref().filter(|_| !opcode.is_recoding) {
                 let (action, priority) = (Action::Opcode(number), opcode.priority);
                 let source =
                     Source { pattern, patterns: &opcode.patterns, condition: None, action, needs: 0, priority };
@@ -122,7 +122,11 @@ impl Gatherer<'_> {
             let alternatives = self.mistakes.note(expander.alternatives(source.pattern)).unwrap_or_default();
             for (index, mut alternative) in alternatives.into_iter().enumerate() {
                 if let Action::Opcode(number) = source.action {
-                    apply_operand_types(&mut alternative.pattern, &self.model.opcodes[number], environment);
+                    let opcode = &self.model.opcodes[number];
+                    if !load_memory_operand(&mut alternative.pattern, opcode, environment) {
+                        continue;
+                    }
+                    apply_operand_types(&mut alternative.pattern, opcode, environment);
                 }
                 for (form, pattern) in alternative.pattern.commutations().into_iter().enumerate() {
                     let rule = self.compile(source, &Alternative { pattern, ..alternative.clone() }, environment);
@@ -208,6 +212,7 @@ impl Gatherer<'_> {
             is_meaning: matches!(source.action, Action::Opcode(_)),
             settings: alternative.settings.clone(),
             conditions: alternative.conditions.clone(),
+            results: emitter.results,
             may_fail: emitter.may_fail,
             is_free,
         };
@@ -226,6 +231,22 @@ impl Gatherer<'_> {
             written: Some(place),
         })
     }
+}
+
+/// Where memory takes a register's place, puts a load there. False if the pattern has no value of that size to load.
+fn load_memory_operand(pattern: &mut Pattern, opcode: &Opcode, environment: &Environment) -> bool {
+    let Family::Head { loads: Some(variable) } = &opcode.family else { return true };
+    let operand = opcode.operands.iter().find(|operand| operand.may_be_memory).expect("a family has one");
+    if pattern.names != [operand.name.clone()] {
+        return pattern.args_mut().iter_mut().any(|arg| load_memory_operand(arg, opcode, environment));
+    }
+    let (Ok(ty), Ok(loaded)) = (environment.ty(variable), opcode.environment.ty(variable)) else { return false };
+    let ty = pattern.ty.unwrap_or(ty);
+    let fits = matches!(pattern.shape, Shape::Any) && ty.bits() == loaded.bits();
+    let address = Pattern { ty: None, ..pattern.clone() };
+    let shape = Shape::Op(&OPERATIONS["load"], vec![address]);
+    *pattern = Pattern { shape, names: Vec::new(), ty: Some(ty), place: pattern.place };
+    fits
 }
 
 /// In a `does`, a register operand has its declared type, and a number operand stands for a constant.

@@ -6,7 +6,7 @@ use crate::model::{Model, expand};
 use crate::rules::class_id;
 use crate::source::{Data, Entry, Node};
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
 
 pub fn syntax(model: &Model) -> Result<TokenStream> {
     let Some(table) = model.description.get("assembly") else { return Ok(quote!(AssemblySyntax::NONE)) };
@@ -34,7 +34,22 @@ pub fn syntax(model: &Model) -> Result<TokenStream> {
     let memory = table.need("memory")?.word()?;
     let (before, after) =
         memory.text.split_once("{}").ok_or_else(|| memory.place.mistake("expected `{}` for the register"))?;
+    let mut typed = TokenStream::new();
+    for Entry { key, value } in if table.flag("by_type")? { table.section("modifiers")? } else { Vec::new() } {
+        let (letter, view) = (&key.text, model.registers.view(&value.word()?)?);
+        let held = model.registers.classes.values().flat_map(|class| &class.holds);
+        typed.extend(held.filter(|own| own.1 == view).map(|(ty, _)| quote!((#ty, #letter),)));
+    }
+    let (constant, flag_output) = (table.text_or("constant", "")?, table.text_or("flag_output", "")?);
+    let dialects = table.words_at("dialects")?.into_iter().map(|word| word.text);
+    let spellings = table.word_at("spellings")?.map(|name| name.as_name().map(|name| format_ident!("{name}")));
+    let spellings = super::optional(spellings.transpose()?.map(|name| quote!(#name)));
     Ok(quote!(AssemblySyntax {
+        constant: #constant,
+        typed: &[#typed],
+        flag_output: #flag_output,
+        dialects: &[#(#dialects),*],
+        spellings: #spellings,
         aliases: &[#aliases],
         synonyms: &[#synonyms],
         constraints: &[#constraints],

@@ -11,8 +11,15 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 /// The conventions that the IR can name, with LLVM's numbers for them.
-const NUMBERS: &[(&str, u16)] =
-    &[("c", 0), ("fast", 8), ("cold", 9), ("preserve_most", 14), ("preserve_all", 15), ("arm_aapcs", 67)];
+const NUMBERS: &[(&str, u16)] = &[
+    ("c", 0),
+    ("fast", 8),
+    ("cold", 9),
+    ("preserve_most", 14),
+    ("preserve_all", 15),
+    ("arm_aapcs", 67),
+    ("x86_64_sysv", 78),
+];
 
 /// What a placement rule may ask of a value.
 const TRAITS: [&str; 7] = ["int", "float", "vector", "sret", "nest", "inreg", "variadic"];
@@ -53,7 +60,21 @@ fn convention(model: &Model, Entry { key, value }: &Entry) -> Result<TokenStream
     let exception = reg_list(&value.get("exception").map_or(Ok(Vec::new()), |list| registers.list(list))?);
     let (extend_to, stack_slot) = (value.int_or("extend_to", 8u32)?, power_of_two(value.need("stack_slot")?)?);
     let va_list = super::optional(value.get("va_list").map(|list| va_list(model, list)).transpose()?);
+    let count = |table: &Node| {
+        let (register, counted) = (registers.unit(&table.need("in")?.word()?)?, registers.list(table.need("of")?)?);
+        let (register, counted) = (reg(register), reg_list(&counted));
+        Ok(quote!((#register, #counted)))
+    };
+    let variadic_count = super::optional(value.get("variadic_count").map(count).transpose()?);
+    let mut stacked = Vec::new();
+    for rule in value.items("results")? {
+        stacked.extend(if rule.flag("stacked")? { registers.list(rule.need("registers")?)? } else { Vec::new() });
+    }
+    let (returns_address, stacked) = (value.flag("returns_address")?, reg_list(&stacked));
     Ok(quote!(CallingConvention {
+        variadic_count: #variadic_count,
+        returns_address: #returns_address,
+        stacked: #stacked,
         name: #name,
         serves: &[#(#serves),*],
         callee_saved: &[#(#callee_saved),*],
@@ -92,13 +113,15 @@ fn placement(model: &Model, rule: &Node) -> Result<TokenStream> {
     let list = rule.need("registers")?;
     let units = model.registers.list(list)?;
     let is_allocated = |unit: &usize| model.registers.classes.values().any(|class| class.order.contains(unit));
-    if !units.iter().all(is_allocated) {
+    if !units.iter().all(is_allocated) && !rule.flag("stacked")? {
         return Err(list.place.mistake("a value cannot be passed in a reserved register").help("add it to a class"));
     }
     let (when, registers) = (traits(&Expr::parse(&rule.need("when")?.word()?)?)?, reg_list(&units));
     let (keep_together, even_pairs) = (rule.flag("keep_together")?, rule.flag("even_pairs")?);
     let (overflows, takes_by_value) = (rule.flag("overflows")?, rule.flag("takes_by_value")?);
+    let backfills = rule.flag("backfills")?;
     Ok(quote!(Placement {
+        backfills: #backfills,
         when: |it| #when,
         registers: #registers,
         keep_together: #keep_together,
@@ -164,8 +187,11 @@ pub fn frame(model: &Model) -> Result<TokenStream> {
     };
     let (link, alignment) = (link.map_or(quote!(Reg::NONE), reg), power_of_two(frame.need("alignment")?)?);
     let (call_pushes, record_offset) = (frame.int_or("call_pushes", 0u32)?, frame.int_or("record_offset", 0i32)?);
+    let guard_offset = frame.get("guard_offset").map(Node::int::<i32>).transpose()?;
+    let guard_offset = super::optional(guard_offset.map(|offset| quote!(#offset)));
     Ok(quote! {
         #named
+        guard_offset: #guard_offset,
         return_address: #link,
         call_pushes: #call_pushes,
         alignment: #alignment,

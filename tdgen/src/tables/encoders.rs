@@ -2,14 +2,17 @@
 
 use crate::expression::{Language, Pure, Val};
 use crate::mistake::Result;
-use crate::model::{Field, Model, Opcode, OperandKind};
+use crate::model::{Field, Model, Opcode, OperandKind, Part};
 use crate::source::{Data, Word};
 use proc_macro2::{Literal, TokenStream};
-use quote::quote;
+use quote::{format_ident, quote};
+
+/// As many as `backend-core` makes room for.
+const MOST_BYTES: usize = 56;
 
 pub struct Encoder {
     pub bits: u64,
-    /// The body of a function of `bits`, `operands` and `out`.
+    /// The body of a function of `bits`, `operands` and `out`, which gives the offset of the part with an address.
     pub code: TokenStream,
 }
 
@@ -26,35 +29,84 @@ pub fn operand_scope<'a>(model: &'a Model, opcode: &Opcode) -> Pure<'a> {
     scope
 }
 
-pub fn encoder(model: &Model, opcode: &Opcode, fields: &[Field]) -> Result<Encoder> {
+pub fn encoder(model: &Model, opcode: &Opcode, parts: &[Part]) -> Result<Encoder> {
     let mut scope = operand_scope(model, opcode);
-    let total: u32 = fields.iter().map(|field| field.width).sum();
-    let (mut bits, mut position, mut parts) = (0, total, Vec::new());
-    for field in fields {
+    let conditions =
+        parts.iter().map(|part| part.when.as_ref().map(|when| Ok(scope.condition(when)?.rust())).transpose());
+    let conditions = conditions.collect::<Result<Vec<_>>>()?;
+    let mut code = TokenStream::new();
+    let sizes = Vec::from_iter(parts.iter().zip(&conditions).enumerate().map(|(index, (part, when))| {
+        let (bytes, name) = (Literal::usize_unsuffixed(part.bytes()), format_ident!("size{index}"));
+        code.extend(when.as_ref().map(|when| quote!(let #name: u8 = if #when { #bytes } else { 0 };)));
+        if when.is_some() { quote!(#name) } else { quote!(#bytes) }
+    }));
+    let length = quote!(i64::from(0u8 #(+ #sizes)*));
+    // The fixed bits of as many parts as fit are in `bits`, so that opcodes which differ only in them share the code.
+    let (mut bits, mut used, mut words) = (0, 0, Vec::new());
+    for part in parts {
+        let (fixed, variable) = word(model, opcode, part, &length, &mut scope)?;
+        let (bytes, shift) = (part.bytes(), 8 * used);
+        let is_passed = (fixed != 0 || variable.is_empty() || parts.len() == 1) && used + bytes <= 8;
+        let own = if is_passed { quote!(bits >> #shift) } else { quote!(#fixed) };
+        if is_passed {
+            (bits, used) = (bits | fixed << shift, used + bytes);
+        }
+        words.push(quote!((#own #(| #variable)*)));
+    }
+    code.extend(match (&words[..], &sizes[..]) {
+        ([word], [size]) => quote!(out.extend_from_slice(&#word.to_le_bytes()[..#size as usize]);),
+        _ if parts.iter().map(Part::bytes).sum::<usize>() > MOST_BYTES => {
+            return Err(opcode.place.mistake(format_args!("its parts have more than {MOST_BYTES} bytes in all")));
+        }
+        _ => quote! {
+            let (start, room, end) = (out.len(), room_for_parts(out), 0);
+            #(put_part(room, end, #words); let end = end + #sizes;)*
+            out.truncate(start + usize::from(end));
+        },
+    });
+    let is_address = |field: &Field| {
+        let operand = field.value.as_name().ok().and_then(|name| opcode.operand(name));
+        operand.is_some_and(|(_, operand)| matches!(operand.kind, OperandKind::Address(_)))
+    };
+    // Of several parts with the address, only one is there.
+    let holding = parts.iter().enumerate().filter(|(_, part)| part.fields.iter().any(is_address));
+    let offset = holding.fold(quote!(0), |otherwise, (index, _)| {
+        let (before, own) = (&sizes[..index], &sizes[index]);
+        quote!(if #own != 0 { 0 #(+ #before)* } else { #otherwise })
+    });
+    let count = opcode.operands.len();
+    Ok(Encoder { bits, code: quote!(let operands = &operands[..#count]; #code #offset) })
+}
+
+/// The fixed bits of a part, and the code for each of its other fields.
+fn word(
+    model: &Model,
+    opcode: &Opcode,
+    part: &Part,
+    length: &TokenStream,
+    scope: &mut Pure,
+) -> Result<(u64, Vec<TokenStream>)> {
+    let (mut bits, mut position, mut variable) = (0, 8 * part.bytes() as u32, Vec::new());
+    for field in &part.fields {
         position -= field.width;
         let mask = u64::MAX >> (64 - field.width);
-        match field_value(model, opcode, field, &mut scope)? {
+        match field_value(model, opcode, field, length, scope)? {
             Val::Const(value) if field.is_whole && value as u64 > mask => {
-                let (name, width) = (field.value.as_name()?, field.width);
+                let (name, width) = (field.value.as_name().unwrap_or("(..)"), field.width);
                 let place = opcode.environment.values.get(name).map_or(field.value.place, |setting| setting.place);
                 return Err(place.mistake(format_args!("field `{name}` has {width} bits, which cannot hold {value}")));
             }
             Val::Const(value) => bits |= (value as u64 >> field.first & mask) << position,
             value => {
                 let (value, first, mask) = (value.rust(), field.first, Literal::u64_unsuffixed(mask));
-                parts.push(quote!((((#value) as u64 >> #first & #mask) << #position)));
+                variable.push(quote!((((#value) as u64 >> #first & #mask) << #position)));
             }
         }
     }
-    let (bytes, count) = (total as usize / 8, opcode.operands.len());
-    let code = quote! {
-        let operands = &operands[..#count];
-        out.extend_from_slice(&(bits #(| #parts)*).to_le_bytes()[..#bytes]);
-    };
-    Ok(Encoder { bits, code })
+    Ok((bits, variable))
 }
 
-fn field_value(model: &Model, opcode: &Opcode, field: &Field, scope: &mut Pure) -> Result<Val> {
+fn field_value(model: &Model, opcode: &Opcode, field: &Field, length: &TokenStream, scope: &mut Pure) -> Result<Val> {
     let value = scope.number(&field.value)?;
     let Some((index, operand)) = field.value.as_name().ok().and_then(|name| opcode.operand(name)) else {
         return Ok(value);
@@ -78,7 +130,8 @@ fn field_value(model: &Model, opcode: &Opcode, field: &Field, scope: &mut Pure) 
             ty.encoded(model, &value)
         }
         OperandKind::Address(fixup) => {
-            let distance = &model.fixups[fixup].distance;
+            let (distance, start) = (&model.fixups[fixup].distance, value.rust());
+            let value = if model.fixups[fixup].from_end { Val::Number(quote!((#start - #length))) } else { value };
             let encoded = distance.as_ref().map_or(Ok(value.clone()), |ty| ty.encoded(model, &value))?.rust();
             Ok(Val::Number(quote!((if operands[#index].kind == Kind::Number { #encoded } else { 0 }))))
         }

@@ -67,7 +67,7 @@ fn code_of(model: &Model, opcode: &Opcode, index: usize, scope: &mut Pure) -> Re
 }
 
 /// The body of an encoder, whose `bits` is where the fixed bits of its first written layout are in `FIXED_BITS`. It
-/// takes the first layout that can hold the operands.
+/// takes the first layout that can hold the operands. An address that is relocated is the literal after the first word.
 pub fn encoder(model: &Model, opcode: &Opcode, layouts: &[&Layout]) -> Result<TokenStream> {
     let (mut scope, mut code) = (operand_scope(model, opcode), TokenStream::new());
     // The names that a layout must hold, each with whether its sign may be left out.
@@ -108,6 +108,7 @@ pub fn encoder(model: &Model, opcode: &Opcode, layouts: &[&Layout]) -> Result<To
         #code
         #choice
         if literal >= 0 { out.extend_from_slice(&(literal as u32).to_le_bytes()) }
+        4
     })
 }
 

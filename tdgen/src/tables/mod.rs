@@ -86,7 +86,7 @@ fn with_selector(model: &Model, selector: TokenStream, mut types: BTreeSet<Type>
                 sequences: Sequences { #required },
                 timing: #timing,
                 object: ObjectFormat { #object },
-                selection: Selection { select, is_native, is_free, intrinsics: INTRINSICS, class_of },
+                selection: Selection { select, is_native, is_free, intrinsics: INTRINSICS, class_of, is_held },
                 assembly: #assembly,
             };
 
@@ -107,6 +107,7 @@ fn header(model: &Model) -> Result<TokenStream> {
     let name = name.as_name()?;
     let architectures = target.need("architectures")?.words()?.into_iter().map(|word| word.text);
     let default_features = Model::mask(&target.words_at("default_features")?, &model.features, "feature")?;
+    let implied = implied_features(model, target)?;
     let unaligned_access = target.flag("unaligned_access")?;
     let (pointer_bits, features) = (model.pointer.lane_bits, &model.features);
     let pointer_class = model.registers.need_holder(model.pointer, target.need("pointer_bits")?.place)?.0 as u8;
@@ -118,7 +119,22 @@ fn header(model: &Model) -> Result<TokenStream> {
         pointer_class: ClassId(#pointer_class),
         features: &[#(#features),*],
         default_features: #default_features,
+        implied_features: &[#(#implied),*],
     })
+}
+
+/// For each feature, itself and all that it implies, however indirectly.
+fn implied_features(model: &Model, target: &Node) -> Result<Vec<u64>> {
+    let mut implied = Vec::from_iter((0..model.features.len()).map(|bit| 1u64 << bit));
+    for Entry { key, value } in target.section("implies")? {
+        let feature = Model::mask(std::slice::from_ref(key), &model.features, "feature")?.trailing_zeros();
+        implied[feature as usize] |= Model::mask(&value.words()?, &model.features, "feature")?;
+    }
+    for bit in 0..implied.len() {
+        let further = implied[bit];
+        implied.iter_mut().filter(|own| **own >> bit & 1 != 0).for_each(|own| *own |= further);
+    }
+    Ok(implied)
 }
 
 fn object(model: &Model) -> Result<TokenStream> {

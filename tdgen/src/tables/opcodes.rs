@@ -7,8 +7,9 @@ use super::registers::view_constant;
 use crate::expression::{Expr, Language, Val, binary};
 use crate::ir::{Effect, Operation};
 use crate::mistake::{Mistakes, Result};
-use crate::model::{Body, Model, NumberType, Opcode, Operand, OperandKind, Role, Sequence, choose_variant};
+use crate::model::{Body, Family, Model, NumberType, Opcode, Operand, OperandKind, Role, Sequence, choose_variant};
 use crate::rules::{Expander, Pattern, Shape, class_id, sequence};
+use crate::source::{Entry, Node};
 use indexmap::{IndexMap, IndexSet};
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
@@ -86,6 +87,7 @@ impl Writer<'_> {
         let operands = opcode.operands.iter().map(|operand| self.operand(opcode, operand));
         let (operands, traits) = (operands.collect::<Result<Vec<_>>>()?, opcode.traits);
         let form = match &opcode.body {
+            Body::Pseudo(ways) if ways.is_empty() => quote!(Form::Generic),
             Body::Pseudo(ways) => {
                 let function = self.sequence("expand", opcode, ways);
                 quote!(Form::Pseudo(#function))
@@ -96,17 +98,17 @@ impl Writer<'_> {
                 let (code, bits) = (layouts::encoder(self.model, opcode, &written)?, self.fixed_bits.len() as u64);
                 self.fixed_bits.extend(written.iter().map(|layout| layouts::fixed_bits(opcode, layout)));
                 let encode =
-                    self.share("encode", quote!((bits: u64, operands: &[Operand], out: &mut Vec<u8>) { #code }));
+                    self.share("encode", quote!((bits: u64, operands: &[Operand], out: &mut Vec<u8>) -> u8 { #code }));
                 let pieces = layouts::syntax(self.model, opcode, syntax, &mut |code| self.share("choose", code))?;
                 let (first, rest, count) = (pieces.first(), pieces.iter().skip(1), pieces.len());
                 let rest = self.share_constant("SYNTAX", quote!([Piece; #count] = [Piece::Text(""), #(#rest),*]));
                 quote!(Form::Encoded(Encoding { encode: #encode, bits: #bits, syntax: &#first.opening(#rest) }))
             }
-            Body::Encoded { fields, syntax: text } => {
-                let (encoder, pieces) = (encoder(self.model, opcode, fields)?, syntax(opcode, text)?);
+            Body::Encoded { parts, syntax: text } => {
+                let (encoder, pieces) = (encoder(self.model, opcode, parts)?, syntax(opcode, text)?);
                 let (code, bits) = (encoder.code, encoder.bits);
                 let encode =
-                    self.share("encode", quote!((bits: u64, operands: &[Operand], out: &mut Vec<u8>) { #code }));
+                    self.share("encode", quote!((bits: u64, operands: &[Operand], out: &mut Vec<u8>) -> u8 { #code }));
                 quote!(Form::Encoded(Encoding { encode: #encode, bits: #bits, syntax: &[#(#pieces),*] }))
             }
         };
@@ -115,6 +117,7 @@ impl Writer<'_> {
         let alternative = self.alternative(number).map_or(quote!(Opcode::NONE), |other| quote!(#other));
         let (extends_above, shorten) = (optional(self.extends_above(opcode)?), optional(self.shorten(number)?));
         let (merges, steps) = (optional(self.merges(opcode)?), self.steps(number));
+        let folds = self.folds(number)?;
         let when = opcode.shortens.as_ref().and_then(|(_, when)| when.as_ref());
         let accepts =
             opcode.requires.as_ref().or(when).map(|requires| operand_scope(self.model, opcode).condition(requires));
@@ -131,6 +134,7 @@ impl Writer<'_> {
             operands: &[#(#operands),*],
             inverse: #inverse,
             alternative: #alternative,
+            folds: &[#(#folds),*],
             clears_above: #clears_above,
             extends_above: #extends_above,
             shorten: #shorten,
@@ -207,6 +211,11 @@ impl Writer<'_> {
             return self.flags(long);
         }
         let mut flags = IndexSet::new();
+        match opcode.family {
+            Family::Member(distance) => flags = self.flags(number - distance)?,
+            Family::Head { loads: Some(_) } => _ = flags.insert("LOADS"),
+            _ => {}
+        }
         for word in &opcode.effects {
             let unknown = || word.place.unknown("effect", &word.text, EFFECTS.iter().map(|(name, _)| name));
             flags.extend(EFFECTS.iter().find(|(name, _)| *name == word.text).ok_or_else(unknown)?.1);
@@ -229,6 +238,9 @@ impl Writer<'_> {
         }
         let uses = opcode.inputs().iter().filter(|operand| operand.register().is_some()).count();
         let defs = &opcode.operands[..opcode.operands.len() - opcode.inputs().len()];
+        if matches!(opcode.family, Family::Head { .. }) {
+            return Ok(flags);
+        }
         let is_plain_def = matches!(defs, [def] if def.register().is_some_and(|def| def.fixed.is_none()));
         if flags.is_empty() && is_plain_def && uses == 0 && opcode.reads | opcode.writes == 0 {
             flags.insert("REMATERIALIZES");
@@ -337,6 +349,38 @@ impl Writer<'_> {
         Ok(Some(quote!(&Merges { bytes: #bytes, #forms })))
     }
 
+    /// The first mode is the one that a slot can stand in. A result narrower than its slot stays in a register: the
+    /// instruction may clear the upper bits there, and would leave the slot's as they were.
+    fn folds(&self, number: usize) -> Result<Vec<TokenStream>> {
+        let (model, opcode) = (self.model, &self.model.opcodes[number]);
+        let is_head = |next: &Opcode| matches!(next.family, Family::Head { loads: Some(_) });
+        let own = opcode.operands.iter().position(|operand| operand.may_be_memory);
+        let own = own.filter(|_| model.opcodes.get(number + 1).is_some_and(is_head));
+        let mut heads = Vec::from_iter(own.map(|position| (position, number + 1)));
+        for Entry { key, value } in
+            opcode.folds.iter().map(Node::entries).collect::<Result<Vec<_>>>()?.into_iter().flatten()
+        {
+            let unknown = || key.place.unknown("operand", &key.text, opcode.operands.iter().map(|own| &own.name));
+            let (position, operand) = opcode.operand(&key.text).ok_or_else(unknown)?;
+            let name = opcode.spell(&value.word()?.text);
+            let unknown = || value.place.unknown("opcode", &name, model.opcode_names());
+            let variants = model.opcodes_named(&name).ok_or_else(unknown)?;
+            let head = choose_variant(variants, (&name, &[], value.place), &opcode.environment)?;
+            if !matches!(model.opcodes[head].family, Family::Head { .. }) {
+                return Err(value.place.mistake(format_args!("`{name}` has no `memory` operand")));
+            }
+            let whole = operand.register().map(|register| model.registers.classes[register.class].saved_as);
+            if !operand.is_def() || operand.ty(&opcode.environment) == whole {
+                heads.push((position, head));
+            }
+        }
+        let fold = |(position, head): (usize, usize)| {
+            let (position, constant) = (position as u8, opcode_constant(&model.opcodes[head + 1]));
+            quote!((#position, #constant))
+        };
+        Ok(heads.into_iter().map(fold).collect())
+    }
+
     fn steps(&self, number: usize) -> i8 {
         let opcode = &self.model.opcodes[number];
         let [to, _, Operand { kind: OperandKind::Number(_), .. }] = &opcode.operands[..] else { return 0 };
@@ -392,6 +436,8 @@ fn fixup(model: &Model, name: &str) -> Result<TokenStream> {
         partner,
         is_difference,
         through_table,
+        addend,
+        from_end,
         ..
     } = &model.fixups[name];
     let holds = optional(model.fixups[name].holds(model)?);
@@ -404,6 +450,7 @@ fn fixup(model: &Model, name: &str) -> Result<TokenStream> {
         static #constant: Fixup = Fixup {
             name: #name, reaches: #reaches, relocation: #relocation, prefix: #prefix, suffix: #suffix, directive: #directive,
             partner: #partner, is_difference: #is_difference, holds: #holds, through_table: #through_table,
+            addend: #addend, from_end: #from_end,
         };
     })
 }

@@ -9,7 +9,8 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 /// The sequences that a class has if there is a variant for the type that it is `saved_as`.
-const OPTIONAL_SEQUENCES: [&str; 7] = ["swap", "store_pair", "load_pair", "push", "pop", "push_pair", "pop_pair"];
+const OPTIONAL_SEQUENCES: [&str; 8] =
+    ["leave", "swap", "store_pair", "load_pair", "push", "pop", "push_pair", "pop_pair"];
 
 pub fn view_constant(model: &Model, view: usize) -> Ident {
     format_ident!("VIEW_{}", model.registers.views.get_index(view).expect("it is a view's number").0)
@@ -34,7 +35,14 @@ pub fn tables(model: &Model) -> Result<TokenStream> {
     let holders = registers.classes.values().enumerate().flat_map(|(number, class)| {
         class.holds.iter().map(move |(ty, _)| (ty, class_id(number))).map(|(ty, class)| quote!(#ty => #class,))
     });
+    let held = registers.classes.values().map(|class| {
+        let (needs, types) =
+            (Model::mask(&class.needs, &model.features, "feature")?, class.holds.iter().map(|own| &own.0));
+        Ok(quote!(#(#types => features & #needs == #needs,)*))
+    });
+    let held = held.collect::<Result<TokenStream>>()?;
     Ok(quote! {
+        fn is_held(ty: Type, features: u64) -> bool { match ty { #held _ => false } }
         fn class_of(ty: Type) -> ClassId { match ty { #(#holders)* _ => ClassId::NONE } }
         static UNITS: &[Unit] = &[#(#units),*];
         const ENCODINGS: &[u16] = &[#(#encodings),*];
@@ -82,7 +90,9 @@ fn class(model: &Model, number: usize) -> Result<TokenStream> {
     let (order, own, bank) = (reg_list(&class.order), class_id(number), registers.bank_of(number) as u8);
     let (bytes, holds) = (ty.bits().div_ceil(8).next_power_of_two(), class.holds.iter().map(|(ty, _)| ty));
     let (width, vetoes_joins, alignment) = (class.width, class.vetoes_joins, bytes.min(16));
+    let needs = Model::mask(&class.needs, &model.features, "feature")?;
     Ok(quote!(Class {
+        needs: #needs,
         name: #name,
         bank: BankId(#bank),
         width: #width,

@@ -32,10 +32,17 @@ impl Legalizer<'_, '_> {
         }
         if self.is_held(t) && self.is_held(u) {
             let is_half = |ty: Type| ty.is_float() && ty.lane_bits() == 16;
-            let wide = t.with_lane(Type::F32);
+            let (wide, half) = (t.with_lane(Type::F32), t.lanes().div_ceil(2));
+            let has_halves = self.half_type(t).or_else(|| self.half_type(u)).is_some()
+                && self.is_held(t.vector(half))
+                && self.is_held(u.vector(half));
+            if has_halves && self.has_native(inst.op, t.vector(half), u.vector(half)) {
+                return Some(self.piece_by_piece(inst, half));
+            }
             return (is_half(t).then(|| shared::promote(self, inst, wide)).flatten())
                 .or_else(|| is_half(u).then(|| shared::promote_source(self, inst, wide))?)
-                .or_else(|| shared::expand(self, inst, t));
+                .or_else(|| shared::expand(self, inst, t))
+                .or_else(|| has_halves.then(|| self.piece_by_piece(inst, half)));
         }
         let (own, other) = (self.piece_type(t).lanes(), self.piece_type(u).lanes());
         let suits = |&lanes: &u32| self.is_held(t.vector(lanes)) && self.is_held(u.vector(lanes));

@@ -78,7 +78,7 @@ impl Legalizer<'_, '_> {
                 let one = self.number(source, 1);
                 self.test_bits(a, one)
             }
-            Op::IsFpclass => return self.lower_class_test(inst),
+            Op::IsFpclass => return Some(self.lower_class_test(inst)),
             _ if inst.op.info().changes.is_some() => return None,
             _ => return shared::expand(self, inst, source),
         };
@@ -114,8 +114,29 @@ impl Legalizer<'_, '_> {
         self.icmp_mask(IntCondition::Ne, shared, zero)
     }
 
+    /// The same as `mask_to_bits`, if the target has `sign_bits`.
+    pub(super) fn gather_signs(&mut self, booleans: Value) -> Option<Value> {
+        let (mask, lanes) = (self.own_mask(booleans), self.ir.ty(booleans).lanes());
+        let piece_type = self.piece_type(self.ir.ty(mask));
+        if lanes > 64 || !self.has_native(Op::SignBits, Type::I32, piece_type) {
+            return None;
+        }
+        let result = Type::int(lanes);
+        let mut bits = self.number(result, 0);
+        for (piece, index) in self.pieces_of(mask).into_iter().zip(0..) {
+            let signs = self.sign_bits(Type::I32, piece);
+            let signs = self.resize(Op::Zext, result, signs);
+            let signs = self.shift(Op::Shl, signs, index * piece_type.lanes());
+            bits = self.or(signs, bits);
+        }
+        Some(bits)
+    }
+
     /// The integer with a bit for each lane of a mask of at most 64 lanes.
     pub(super) fn mask_to_bits(&mut self, booleans: Value) -> Value {
+        if let Some(bits) = self.gather_signs(booleans) {
+            return bits;
+        }
         let (mut mask, lanes) = (self.own_mask(booleans), self.ir.ty(booleans).lanes());
         if lanes > self.ir.ty(mask).lane_bits() {
             mask = self.mask_as(Type::I8.vector(lanes), booleans);

@@ -8,6 +8,7 @@
 //! that holds a vector type owes it only `load`, `store`, `wide_const`, and `extract_lane` and `insert_lane` at a
 //! constant index. Each operation costs time in proportion to its lanes, and one on a single lane their logarithm.
 
+mod halves;
 mod interleaving;
 mod lanewise;
 mod masks;
@@ -59,6 +60,7 @@ impl Legalizer<'_, '_> {
                 a
             }
             Op::Bitcast => self.cast_vector(inst),
+            _ if let Some(result) = self.in_one_half(inst) => result,
             Op::Splat => self.lower_splat(ty, a),
             Op::ExtractLane => match self.known_lane(a, b) {
                 Some(index) => self.lane_of(a, index),

@@ -1,6 +1,6 @@
 //! Operations that combine the lanes of a vector.
 
-use crate::ir::{Build, Inst, Op, Promises, Type, Value};
+use crate::ir::{Build, Inst, IntCondition, Op, Promises, Type, Value};
 use crate::legalize::Legalizer;
 use crate::legalize::types::Leaves;
 
@@ -64,6 +64,11 @@ impl Legalizer<'_, '_> {
     }
 
     fn reduce_mask(&mut self, op: Op, booleans: Value) -> Value {
+        if let Some(bits) = (!matches!(op, Op::Add | Op::Xor)).then(|| self.gather_signs(booleans)).flatten() {
+            let is_any = matches!(op, Op::Or | Op::Umax | Op::Smin);
+            let other = self.number(self.ir.ty(bits), if is_any { 0 } else { -1 });
+            return self.icmp(if is_any { IntCondition::Ne } else { IntCondition::Eq }, bits, other);
+        }
         let mut mask = self.own_mask(booleans);
         if self.ir.ty(mask).lane_bits() > 32 {
             mask = self.trunc(self.ir.ty(mask).with_lane(Type::I32), mask);

@@ -3,7 +3,7 @@
 use crate::ids::Span;
 use crate::ir::{Build, Function, Inst, Op, Type, Value};
 use crate::legalize::Legalizer;
-use crate::legalize::types::Leaves;
+use crate::legalize::types::{Leaves, double};
 use smallvec::SmallVec;
 
 const ANY: u32 = Function::ANY_LANE;
@@ -153,6 +153,9 @@ impl Legalizer<'_, '_> {
                 return shuffled;
             }
         }
+        if let Some(shuffled) = self.permute_halves(a, b, mask).or_else(|| self.permute_pairs(a, other, mask)) {
+            return shuffled;
+        }
         let misplaced = |mask: &[u32]| mask.iter().zip(0..).filter(|&(&lane, at)| lane != at && lane != ANY).count();
         let (a, b, mask) = orders[usize::from(misplaced(&swapped) < misplaced(mask))];
         let by_table = (misplaced(mask) > 2).then(|| self.look_up(a, other.map(|_| b), mask));
@@ -160,6 +163,36 @@ impl Legalizer<'_, '_> {
             let pick = |&lane: &u32| (lane != ANY).then(|| (if lane < lanes { a } else { b }, lane % lanes));
             self.move_lanes(a, &mask.iter().map(pick).collect())
         })
+    }
+
+    fn permute_halves(&mut self, a: Value, b: Value, mask: &[u32]) -> Option<Value> {
+        let half = self.half_type(self.ir.ty(a))?;
+        let (each, sources) = (half.lanes(), [a, b].map(|own| [false, true].map(|side| self.half_of(own, side))));
+        let pick = |&lane: &u32| (lane != ANY).then(|| (sources.as_flattened()[(lane / each) as usize], lane % each));
+        let (low, high) = mask.split_at(each as usize);
+        let [low, high] = [low, high].map(|own| self.gather(half, own.iter().map(pick).collect()));
+        Some(self.joined(low, Some(high)))
+    }
+
+    /// Where neighbours move together, and no table is at hand, lanes twice as wide take fewer steps.
+    fn permute_pairs(&mut self, a: Value, other: Option<Value>, mask: &[u32]) -> Option<Value> {
+        let ty = self.ir.ty(a);
+        let (wider, bytes) = (double(ty.as_int()).vector(ty.lanes().div_ceil(2)), Type::I8.vector(ty.bytes()));
+        let pair = |two: &[u32]| match *two {
+            [ANY, ANY] => Some(ANY),
+            [low, high] if low % 2 == 0 && (high == ANY || high == low + 1) => Some(low / 2),
+            [ANY, high] if high % 2 == 1 => Some(high / 2),
+            _ => None,
+        };
+        let mask = mask.chunks(2).map(pair).collect::<Option<Mask>>()?;
+        if !self.has_native(Op::Bitcast, wider, ty)
+            || self.has_native(Op::LookUpBytes, bytes, bytes.vector(2 * ty.bytes()))
+        {
+            return None;
+        }
+        let (a, other) = (self.reinterpret(wider, a), other.map(|other| self.reinterpret(wider, other)));
+        let shuffled = self.permute(a, other, &mask);
+        Some(self.reinterpret(ty, shuffled))
     }
 
     fn look_up(&mut self, a: Value, b: Option<Value>, mask: &[u32]) -> Option<Value> {
