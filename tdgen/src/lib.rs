@@ -15,6 +15,7 @@ pub mod rules;
 pub mod source;
 
 mod consistency;
+mod simulator;
 mod tables;
 
 pub use rules::shared::shared_rules_rust;
@@ -30,9 +31,27 @@ use std::process::ExitCode;
 
 /// Writes `target.rs` in `OUT_DIR` from the `.toml` files of `folder`, or prints their mistakes.
 pub fn build(folder: impl AsRef<Path>) -> ExitCode {
-    let folder = folder.as_ref();
+    write_out(folder.as_ref(), "target.rs", generate)
+}
+
+/// Writes `simulator.rs` instead: the tables from which a simulator decodes and runs the target's code.
+pub fn build_simulator(folder: impl AsRef<Path>) -> ExitCode {
+    write_out(folder.as_ref(), "simulator.rs", |sources| {
+        let write = |description: &source::Node, mistakes: &Mistakes| {
+            let mut writer = mistakes.note(simulator::Writer::new(&Model::new(description, mistakes)?, mistakes))?;
+            for (number, name) in processors::names(description).iter().enumerate() {
+                let description = sources.for_processor(number).parse(mistakes);
+                mistakes.note(writer.add_processor(name, &Model::new(&description, mistakes)?, mistakes));
+            }
+            Some(writer.finish())
+        };
+        read(sources, write).map(render)
+    })
+}
+
+fn write_out(folder: &Path, name: &str, generate: impl FnOnce(&Sources) -> Result<String, String>) -> ExitCode {
     println!("cargo::rerun-if-changed={}", folder.display());
-    let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("target.rs");
+    let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join(name);
     let written = Sources::read_folder(folder)
         .and_then(|sources| generate(&sources))
         .and_then(|rust| std::fs::write(&out, rust).map_err(|error| format!("error: {}: {error}", out.display())));

@@ -8,6 +8,7 @@ mod compiler;
 mod count;
 mod elf;
 mod fuzz;
+mod gpu;
 mod module;
 mod profile;
 mod programs;
@@ -75,6 +76,8 @@ enum Task {
     Generic(CheckOptions),
     /// Check that time and memory grow no faster than the input
     Scale(scale::ScaleOptions),
+    /// Run piglit's OpenCL tests in the AMDGPU simulator, with llc's code and with tdc's
+    Piglit(gpu::piglit::PiglitOptions),
     /// Measure compile time, memory, executed instructions and code size beside llc and tpde-llc
     Bench(bench::BenchOptions),
     /// Show where tdc's code executes more instructions than llc's
@@ -110,6 +113,7 @@ impl Task {
             Task::Googletest(options) => programs::check(&Suite::new(options)?, &[Program::Googletest]),
             Task::Generic(options) => suites::generic(&Suite::new(options)?),
             Task::Scale(options) => scale::run(&options),
+            Task::Piglit(options) => gpu::piglit::run(&options),
             Task::Bench(options) => bench::run(&options),
             Task::Profile(options) => profile::run(&options),
             Task::Install { target } => ci::install(&[ci::TOOLS, suites::PACKAGES, &[target.package]].concat()),

@@ -2,6 +2,7 @@
 
 use crate::cache;
 use crate::shell::{command, run};
+use amdgpu_simulator::CodeObject;
 use anyhow::Result;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -51,4 +52,8 @@ pub fn reference(processor: &str, bitcode: &Path) -> Result<PathBuf> {
 
 pub fn link(objects: &[&Path], out: &Path) -> Result<()> {
     run(command!("ld.lld-22", "-shared", "-o", out).args(objects)).map(drop)
+}
+
+pub fn load(path: &Path) -> Result<CodeObject> {
+    CodeObject::read(&fs::read(path)?)
 }

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    tdgen::build_simulator("../target-amdgpu/description")
+}
