@@ -17,6 +17,8 @@ pub mod optimize;
 
 pub mod select;
 
+pub mod simt;
+
 pub mod machine;
 
 pub mod improve;

@@ -40,6 +40,15 @@ counters! {
     StepPointer "step_pointer" "A loop's index gave way to pointers that step.",
     Sink "sink" "An instruction moved down to the branch that needs it.",
 
+    // Waves
+    ExposeOffset "expose_offset" "The constant part of an address became the offset of its access.",
+    MergeAccesses "merge_accesses" "Neighbouring loads or stores became a wide one.",
+    PromoteArray "promote_array" "A small local that is indexed became SSA values.",
+    DivergentBranches "divergent_branches" "Branches on which the lanes of a wave may disagree.",
+    Schedule "schedule" "Blocks whose instructions were reordered, to load early or to need fewer registers.",
+    RaiseOccupancy "raise_occupancy" "Functions allocated within fewer registers than they may use.",
+    SpillToLanes "spill_to_lanes" "Scalar words stored in a lane of a vector register.",
+    VectorSpills "vector_spills" "Vector words stored in the frame.",
     // Improve
     DropExtension "drop_extension" "An extension of bits that are known to be zero was dropped.",
     DropCompare "drop_compare" "A compare that repeats the last one was dropped.",

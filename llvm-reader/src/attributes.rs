@@ -13,6 +13,8 @@ pub enum Attribute {
     Function(FunctionFlags, CallFlags),
     Align,
     AlignStack,
+    Unaliased,
+    OnlyWritten,
     /// Two bits for each kind of memory: it is read, it is written.
     Effects,
     Refused(&'static str),
@@ -51,6 +53,7 @@ attributes! {
     6 b"minsize" function(FunctionFlags::OPTIMIZE_SIZE);
     7 b"naked" function(FunctionFlags::NAKED);
     8 b"nest" Attribute::Passing(PassingFlags::NEST);
+    9 b"noalias" Attribute::Unaliased;
     10 b"nobuiltin" call(CallFlags::NO_BUILTIN);
     13 b"noimplicitfloat" function(FunctionFlags::NO_IMPLICIT_FLOAT);
     16 b"noredzone" function(FunctionFlags::NO_RED_ZONE);
@@ -74,6 +77,7 @@ attributes! {
     44 b"safestack" function(FunctionFlags::SAFE_STACK);
     46 b"swiftself" Attribute::Refused("`swiftself`");
     47 b"swifterror" Attribute::Refused("`swifterror`");
+    52 b"writeonly" Attribute::OnlyWritten;
     // Constrained operations become plain ones, which must then stay where they are.
     54 b"strictfp" function(FunctionFlags::OPTIMIZE_NONE);
     58 b"shadowcallstack" function(FunctionFlags::SHADOW_CALL_STACK);
@@ -95,6 +99,8 @@ pub struct AttributeSet {
     pub alignment: u32,
     natural_alignment: u32,
     stack_alignment: u32,
+    is_unaliased: bool,
+    is_only_written: bool,
     pub refused: Option<&'static str>,
 }
 
@@ -116,6 +122,8 @@ impl AttributeSet {
             // The top byte is the version of the encoding.
             Attribute::Effects if number << 8 == 0 => self.call |= NO_MEMORY,
             Attribute::Effects if number & 0x00aa_aaaa_aaaa_aaaa == 0 => self.call |= CallFlags::READ_ONLY,
+            Attribute::Unaliased => self.is_unaliased = true,
+            Attribute::OnlyWritten => self.is_only_written = true,
             Attribute::Effects => {}
             Attribute::Refused(what) => self.refused = Some(what),
         }
@@ -168,6 +176,8 @@ pub struct AttributeList {
     pub result: Passing,
     /// The parameters that are passed in some special way, in order.
     params: Vec<(u32, Passing)>,
+    /// Those of which more than their type is promised.
+    pointees: Vec<(u32, ir::Pointee)>,
     /// What the first two parameters are aligned to, or 0.
     pub pointer_alignments: [u32; 2],
     pub refused: Option<&'static str>,
@@ -176,6 +186,7 @@ pub struct AttributeList {
 impl AttributeList {
     pub fn clear(&mut self) {
         self.params.clear();
+        self.pointees.clear();
         (self.flags, self.result, self.pointer_alignments, self.refused) = Default::default();
     }
 
@@ -193,10 +204,21 @@ impl AttributeList {
         if let Some(alignment) = self.pointer_alignments.get_mut(index as usize) {
             *alignment = set.alignment;
         }
+        if set.alignment != 0 || set.is_unaliased {
+            let AttributeSet { alignment, is_unaliased, is_only_written, .. } = *set;
+            let is_only_read = set.call.contains(CallFlags::READ_ONLY);
+            self.pointees.push((index, ir::Pointee { alignment, is_unaliased, is_only_read, is_only_written }));
+        }
         if set.passing() != Passing::default() {
             let position = self.params.partition_point(|param| param.0 < index);
             self.params.insert(position, (index, set.passing()));
         }
+    }
+
+    pub fn pointees(&self, count: usize) -> Vec<ir::Pointee> {
+        let mut all = vec![ir::Pointee::default(); count];
+        self.pointees.iter().filter(|own| (own.0 as usize) < count).for_each(|&(index, own)| all[index as usize] = own);
+        all
     }
 
     #[inline]

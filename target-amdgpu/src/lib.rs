@@ -1,3 +1,36 @@
 //! The AMDGPU target: [`PROCESSORS`], generated from `description/`, and the steps that only a GPU needs.
 
+mod arguments;
+mod describe;
+mod expand;
+mod fences;
+mod inputs;
+mod occupancy;
+mod prepare;
+mod resources;
+mod sources;
+
+use backend_core::target::{Passes, Simt};
+
 include!(concat!(env!("OUT_DIR"), "/target.rs"));
+
+static PASSES: Passes = Passes {
+    prepare: prepare::prepare,
+    expand: expand::expand,
+    misfits: sources::misfits,
+    budgets: occupancy::budgets,
+    finish,
+    describe: describe::describe,
+};
+
+fn simt(target: &backend_core::target::Target) -> &'static Simt {
+    target.simt.expect("the description has `[simt]`")
+}
+
+fn finish(cx: &mut backend_core::Context, function: &mut backend_core::machine::Function) -> backend_core::Result<()> {
+    fences::drop_repeated_waits(cx.target, function);
+    backend_core::timing::insert_waits(cx, function, cx.target.convention(function.convention).is_entry);
+    backend_core::timing::avoid_hazards(cx, function);
+    resources::count_registers(cx.target, function);
+    Ok(())
+}

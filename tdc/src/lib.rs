@@ -75,6 +75,8 @@ pub const TARGETS: &[&Target] = &[
     &target_riscv64::TARGET,
     #[cfg(feature = "x86_64")]
     &target_x86_64::TARGET,
+    #[cfg(feature = "amdgpu")]
+    &target_amdgpu::TARGET,
 ];
 
 /// The systems whose objects are not ELF, by how that part of a triple starts.
@@ -99,6 +101,8 @@ pub struct Compiler<'a> {
     pub targets: &'a [&'a Target],
     /// Overrides the module's own.
     pub triple: Option<String>,
+    /// Overrides the one that the module's functions name, for a target whose processors differ in more than features.
+    pub processor: Option<String>,
     /// What shapes the code.
     pub options: Options,
     /// What to make of it.
@@ -114,7 +118,7 @@ impl Default for Compiler<'_> {
 impl<'a> Compiler<'a> {
     /// A compiler at `-O2` that writes objects, for targets of your choice.
     pub fn new(targets: &'a [&'a Target]) -> Self {
-        Compiler { targets, triple: None, options: Options::default(), request: Request::default() }
+        Compiler { targets, triple: None, processor: None, options: Options::default(), request: Request::default() }
     }
 
     /// Compiles LLVM bitcode, LLVM text or machine IR text.
@@ -155,7 +159,7 @@ impl<'a> Compiler<'a> {
     /// # Ok::<(), tdc::Error>(())
     /// ```
     pub fn build_raw(&self, module: &builder::Module) -> Result<Raw> {
-        let (target, options) = (self.target(self.triple.as_deref().unwrap_or(&module.ir().triple))?, &self.options);
+        let (target, options) = (self.target_of(module.ir())?, &self.options);
         let (request, mut raw) = (Request { threads: self.request.threads, ..Request::default() }, Raw::default());
         let mut finish = |module: &ir::Module, bodies: &[backend_core::object::Body]| {
             raw = backend_core::object::write_raw(target, module, options, bodies)?;
@@ -171,12 +175,12 @@ impl<'a> Compiler<'a> {
         if self.request.only.iter().any(|&stage| stage > Stage::Select) && !self.request.only.contains(&Stage::Select) {
             bail!("a stage after `select` needs machine IR; `-stop-after=select` writes it");
         }
-        let target = self.target(self.triple.as_deref().unwrap_or(&module.triple))?;
+        let target = self.target_of(module)?;
         pipeline::compile(target, module, Source::Ir(bodies), &self.options, &self.request)
     }
 
     fn compile_machine_ir(&self, name: &str, text: &str) -> Result<Output> {
-        let target = self.target(name)?;
+        let target = self.for_processor(self.target(name)?, None)?;
         let mut module = ir::Module::default();
         let functions = machine::parse(text, target, &mut module)?;
         for function in &functions {
@@ -185,6 +189,20 @@ impl<'a> Compiler<'a> {
             }
         }
         pipeline::compile(target, &module, Source::Machine(&functions), &self.options, &self.request)
+    }
+
+    fn target_of(&self, module: &ir::Module) -> Result<&'a Target> {
+        let named = module.attributes.iter().find_map(|attributes| attributes.get("target-cpu"));
+        self.for_processor(self.target(self.triple.as_deref().unwrap_or(&module.triple))?, named)
+    }
+
+    fn for_processor(&self, target: &'a Target, named: Option<&str>) -> Result<&'a Target> {
+        let all = (target.processors)();
+        let Some(wanted) = self.processor.as_deref().or(named).filter(|_| !all.is_empty()) else { return Ok(target) };
+        all.iter().find(|own| own.0 == wanted).map(|own| own.1).ok_or_else(|| {
+            let names: Vec<_> = all.iter().map(|own| own.0).collect();
+            Error::new(format_args!("{} has no processor `{wanted}`; it has: {}", target.name, names.join(", ")))
+        })
     }
 
     /// The target that serves `triple`.

@@ -13,7 +13,8 @@ use indexmap::IndexMap;
 const BY_THE_CORE: &str = "undef local param result copy is_fpclass memcpy memmove memset prefetch alloca stack_save \
     stack_restore frame_address return_address lifetime_start lifetime_end va_start va_copy va_arg call intrinsic \
     inline_asm landing_pad jump switch invoke asm_goto tail_call ret unreachable wide_const cast_space \
-    icmp_mask fcmp_mask select_bits tls_index push_result pop_result";
+    icmp_mask fcmp_mask select_bits tls_index push_result pop_result \
+    first_lane spread words_of join_halves";
 
 /// Those that the runtime library has, beside the group `mathematics`.
 const BY_THE_RUNTIME: &str = "mul sdiv udiv srem urem fadd fsub fmul fdiv frem fcmp fpext fptrunc fptosi fptoui sitofp \

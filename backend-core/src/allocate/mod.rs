@@ -102,6 +102,12 @@ impl Allocator {
         check(cx.target, &original, function)
     }
 
+    /// For a function whose registers are assigned a bank at a time.
+    pub fn assign_anew(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
+        (function.is_assigned, self.uncoalesced) = (false, None);
+        self.assign(cx, function)
+    }
+
     fn allocate(&mut self, cx: &mut Context, function: &mut Function) -> Result<()> {
         if fits_one_word(cx.target) {
             self.narrow.allocate(cx, function, &mut self.shared)

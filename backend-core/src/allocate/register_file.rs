@@ -53,7 +53,7 @@ impl<const W: usize> RegisterFile<W> {
         let unreserved = !Units::of(&function.frame.reserved);
         let within = limit.map_or(unreserved, |limit| first_of_each_bank(cx.target, unreserved, limit));
         self.saved = Units::one(cx.target.frame.return_address);
-        for &(reg, class) in convention.callee_saved {
+        for &(reg, class) in convention.callee_saved.iter().filter(|_| !convention.is_entry) {
             self.saved |= Units::span(reg, cx.target.class(class).width);
         }
         self.classes.clear();

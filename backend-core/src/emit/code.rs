@@ -25,6 +25,7 @@ pub struct Code {
     pub data: Vec<u8>,
     pub text: Vec<u8>,
     pub described: Vec<crate::debug::Described>,
+    pub info: Vec<i64>,
 }
 
 /// One function. A span is in the pool of its name, unless it says otherwise.
@@ -53,6 +54,9 @@ pub struct Compiled {
     pub text: Span,
     /// One, if it has debug info.
     pub described: Span,
+    pub info: Span,
+    /// In `data`.
+    pub interface: Span,
 }
 
 #[derive(Clone, Copy)]

@@ -49,6 +49,7 @@ impl Emitter {
             || flags.contains(FunctionFlags::UNWIND_TABLE)
             || !function.landing_pads.is_empty()
             || !cx.module.debug.nodes.nodes.is_empty();
+        let unwinds = unwinds && cx.target.simt.is_none();
         if !function.assembly.is_empty() {
             crate::assemble::expand_inline(cx, function)?;
         }
@@ -63,6 +64,8 @@ impl Emitter {
             code.literals.push(Literal { bytes, alignment: constant.alignment });
         }
         code.labels.extend(function.labels.iter().map(|&block| self.buffers.start_of(block)));
+        compiled.info = Span::push(&mut code.info, function.info.iter().copied());
+        compiled.interface = Span::push(&mut code.data, function.interface.iter().copied());
         if as_text {
             let reserved = self.reserved.get_or_insert_with(|| Reserved::of(cx.target));
             let mut sink = Assembly::new(Text::new(cx.module, &mut code.text), reserved, function.symbol);

@@ -84,7 +84,7 @@ pub struct Geometry {
     /// The farthest that the stack pointer may move down without touching the stack, if the function asks for probes.
     pub probe_step: Option<i64>,
     /// For locals and spill slots, the distance above where the prologue leaves the stack pointer.
-    offsets: IdVec<Slot, i64>,
+    pub(super) offsets: IdVec<Slot, i64>,
     order: Vec<Slot>,
 }
 
@@ -93,6 +93,9 @@ impl Geometry {
         let (target, shape, flags) = (cx.target, &cx.target.frame, function.frame.flags);
         let round = |bytes: i64| (bytes as u64).next_multiple_of(shape.alignment.into()) as i64;
         let top = self.gather_slots(cx, function, usage)?;
+        if let Some(simt) = target.simt {
+            return self.grow_upward(target, simt, function, usage);
+        }
         self.outgoing = round(self.outgoing);
         self.saves.clear();
         let has_record = flags.contains(FrameFlags::FRAME_POINTER);
@@ -186,7 +189,7 @@ impl Geometry {
     }
 
     /// Places the slots from `start` upward, and returns where they end.
-    fn place_slots(&mut self, target: &Target, function: &Function, start: i64) -> i64 {
+    pub(super) fn place_slots(&mut self, target: &Target, function: &Function, start: i64) -> i64 {
         self.offsets.reset(function.frame.slots.len(), 0);
         let most = self.realignment.unwrap_or(target.frame.alignment);
         let mut end = start as u64;
@@ -265,6 +268,9 @@ impl Geometry {
     /// The registers that address `slot`, each with its distance from that: the better one, and perhaps another.
     #[inline]
     pub fn bases(&self, target: &Target, function: &Function, slot: Slot) -> ((Reg, i64), Option<(Reg, i64)>) {
+        if let Some(simt) = target.simt {
+            return (self.upward_base(target, simt, function, slot), None);
+        }
         let (shape, flags) = (&target.frame, function.frame.flags);
         let is_dynamic = flags.contains(FrameFlags::DYNAMIC);
         let from_frame_pointer =

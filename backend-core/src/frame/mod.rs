@@ -11,6 +11,7 @@ mod liveness;
 mod prologue;
 mod rewrite;
 mod shrink_wrap;
+mod upward;
 mod usage;
 
 use crate::ir::{FunctionFlags, Module, SymbolId};
@@ -21,6 +22,7 @@ use crate::{Context, Error, Result};
 use geometry::Geometry;
 use rewrite::{Outcome, Rewrite};
 use usage::Usage;
+pub(crate) use usage::units;
 
 /// Protections that a function may ask for, and that must not be dropped in silence.
 const REFUSED_FLAGS: &[(FunctionFlags, &str)] = &[
@@ -72,6 +74,9 @@ pub fn probe_step(module: &Module, function: SymbolId) -> Option<i64> {
 
 /// Decides whether the function has a frame pointer, a base pointer and a register for far jumps, and reserves them.
 pub fn plan(cx: &Context, function: &mut Function) {
+    if cx.target.simt.is_some() {
+        return;
+    }
     let (shape, frame) = (&cx.target.frame, &mut function.frame);
     let asked = cx.module.attributes_of(function.symbol).map_or(FunctionFlags::empty(), |own| own.flags);
     let is_realigned = frame.slots.iter().any(|slot| slot.kind == SlotKind::Local && slot.alignment > shape.alignment);
@@ -128,7 +133,10 @@ impl Framer {
             self.lifetimes.share_locals(cx, function, &mut self.usage);
         }
         self.geometry.compute(cx, function, &self.usage)?;
-        let region = self.wrapper.shrink_wrap(cx, function, &self.geometry, &mut self.usage);
+        let region = match cx.target.simt {
+            Some(_) => &shrink_wrap::Region::whole(),
+            None => self.wrapper.shrink_wrap(cx, function, &self.geometry, &mut self.usage),
+        };
         while Rewrite::new(cx, function, &self.usage, &self.geometry, &mut self.buffers).run(region)? != Outcome::Done {
             cx.stats.add(Counter::EmergencySlots, 1);
             self.usage.add_emergency_slot(cx.target, function);

@@ -25,6 +25,9 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn prologue(target: &'a Target, function: &'a mut Function, geometry: &'a Geometry) -> Result<()> {
+        if let Some(simt) = target.simt {
+            return geometry.move_upward(target, simt, function, true);
+        }
         let shape = &target.frame;
         let depth = shape.call_pushes.into();
         let mut builder = Builder { target, function, geometry, depth, saved: 0, is_anchored: false };
@@ -67,6 +70,9 @@ impl<'a> Builder<'a> {
     }
 
     pub fn epilogue(target: &'a Target, function: &'a mut Function, geometry: &'a Geometry) -> Result<()> {
+        if let Some(simt) = target.simt {
+            return geometry.move_upward(target, simt, function, false);
+        }
         let shape = &target.frame;
         let is_adrift = function.frame.flags.contains(FrameFlags::DYNAMIC) || geometry.realignment.is_some();
         let (depth, saved, is_anchored) = (geometry.depth, geometry.saves.len(), geometry.frame_pointer.is_some());

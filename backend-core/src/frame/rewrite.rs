@@ -146,7 +146,17 @@ impl<'a, 'c> Rewrite<'a, 'c> {
                 let (to, slot) = (operand(0).reg, operand(1));
                 let (first, second) = self.geometry.bases(self.target, self.function, slot.slot());
                 let (base, offset) = second.filter(|second| second.1.abs() < first.1.abs()).unwrap_or(first);
-                add_any_offset(self.target, self.function, to, base, offset.wrapping_add(slot.value), to)?;
+                let offset = offset.wrapping_add(slot.value);
+                match self.target.simt {
+                    Some(simt) if base == simt.no_base => self
+                        .function
+                        .emit(simt.moves.vector, &[Operand::physical(to).as_def(), Operand::number(offset)]),
+                    Some(simt) => {
+                        let operands = offset_operands(to, base, offset);
+                        require((simt.sequences.frame_address)(self.function, &operands), "address the frame")?
+                    }
+                    None => add_any_offset(self.target, self.function, to, base, offset, to)?,
+                }
             }
             Opcode::STACK_SAVE => {
                 let to = operand(0).reg;
@@ -247,6 +257,11 @@ impl<'a, 'c> Rewrite<'a, 'c> {
         let offset = offset.wrapping_add(start);
         self.function.location = inst.location;
         self.with_spare(inst, |function, spare| {
+            if target.simt.is_some_and(|simt| base == simt.no_base) {
+                let is_made =
+                    (target.sequences.constant)(function, &[Operand::physical(spare), Operand::number(offset)]);
+                return require(is_made && access(function, spare, 0), "access memory at a register");
+            }
             let start = function.insts.len();
             for kept in KEPT_BITS.map(|mask| offset & mask) {
                 let operands = offset_operands(spare, base, offset - kept);
@@ -262,6 +277,9 @@ impl<'a, 'c> Rewrite<'a, 'c> {
 
     /// Lets `write` append the instructions that stand for `inst`, with a register that they may overwrite.
     fn with_spare(&mut self, inst: Inst, write: impl FnOnce(&mut Function, Reg) -> Result<()>) -> Result<()> {
+        if self.target.simt.is_some() {
+            return write(self.function, self.target.frame.scratch);
+        }
         let (target, function) = (self.target, &*self.function);
         let free = self.usage.free_register(target, function).or_else(|| self.dead_register(inst));
         if let Some(spare) = free.filter(|_| self.cx.apply(Counter::Scavenge)) {

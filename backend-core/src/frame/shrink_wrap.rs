@@ -31,6 +31,10 @@ pub struct Region {
 }
 
 impl Region {
+    pub fn whole() -> Region {
+        Region { start: Block::ENTRY, holds: IdVec::default() }
+    }
+
     /// Whether an epilogue goes before the terminator of `block`. The blocks that were added last are those that leave.
     #[inline]
     pub fn ends_in(&self, block: Block, returns: bool) -> bool {

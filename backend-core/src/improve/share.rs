@@ -53,6 +53,15 @@ fn is_pure(info: &OpcodeInfo, operands: &[Operand]) -> bool {
         && inputs.iter().all(|input| input.kind != Kind::Def && input.flags.is_empty())
 }
 
+/// Whether it gathers a scalar from the lanes of a wave, and so depends on which of them are active.
+fn reads_lanes(cx: &Context, function: &Function, info: &OpcodeInfo, operands: &[Operand]) -> bool {
+    let Some(simt) = cx.target.simt else { return false };
+    let is_reserved = |own: &Operand| own.is_register() && !own.is_virtual();
+    operands.iter().any(is_reserved)
+        || cx.target.class(function.vregs[operands[0].vreg()]).bank == simt.scalar_bank
+            && info.traits & simt.per_lane != 0
+}
+
 impl Sharer {
     pub fn run(
         &mut self,
@@ -101,7 +110,10 @@ impl Sharer {
             let inst = function.insts[position];
             replace(&mut function.operands[inst.operands], replacements);
             let (info, operands) = (cx.target.opcode(inst.opcode), function.operands_of(inst));
-            let stays = if is_pure(info, operands) && !matches!(inst.opcode, Opcode::COPY | Opcode::UNDEF) {
+            let stays = if is_pure(info, operands)
+                && !reads_lanes(cx, function, info, operands)
+                && !matches!(inst.opcode, Opcode::COPY | Opcode::UNDEF)
+            {
                 replacements[operands[0].vreg()].is_none() && self.place(cx, function, flow, replacements, block, inst)
             } else if info.writes != 0 || info.flags.intersects(OpcodeFlags::CALLS | OpcodeFlags::HAS_EFFECT) {
                 self.calls += u32::from(info.flags.contains(OpcodeFlags::CALLS));

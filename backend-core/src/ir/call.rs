@@ -32,6 +32,13 @@ impl Convention {
     pub const COLD: Self = Convention(9);
     pub const PRESERVE_MOST: Self = Convention(14);
     pub const PRESERVE_ALL: Self = Convention(15);
+    pub const SPIR_KERNEL: Self = Convention(76);
+    pub const GPU_KERNEL: Self = Convention(91);
+
+    /// Whether a host launches such a function.
+    pub fn is_kernel(self) -> bool {
+        matches!(self, Self::SPIR_KERNEL | Self::GPU_KERNEL)
+    }
 }
 
 bitflags::bitflags! {
@@ -103,6 +110,26 @@ bitflags::bitflags! {
         /// It belongs to the same array or integer as the one before it.
         const CONTINUES = 1 << 11;
     }
+}
+
+/// What the source says of a function that a host launches, beyond its types.
+#[derive(Clone, Debug, Default)]
+pub struct Kernel {
+    /// For each parameter as it was declared.
+    pub pointees: Vec<Pointee>,
+    /// The lists of strings or numbers that are attached to it, by name.
+    pub annotations: Vec<(String, Vec<String>)>,
+}
+
+/// What is promised of the memory that a parameter points to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pointee {
+    /// In bytes, or 0.
+    pub alignment: u32,
+    /// Nothing reaches it but through this parameter.
+    pub is_unaliased: bool,
+    pub is_only_read: bool,
+    pub is_only_written: bool,
 }
 
 /// The text of an `inline_asm` or `asm_goto`, in LLVM's notation. Direct outputs are the call's results; inputs and

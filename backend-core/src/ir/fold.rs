@@ -33,6 +33,31 @@ impl Function {
         }
     }
 
+    /// How many low bits of an integer may be set, as far as a few steps of its computation show.
+    pub fn significant_bits(&self, value: Value) -> u32 {
+        self.bits_within(value, 6)
+    }
+
+    fn bits_within(&self, value: Value, depth: u32) -> u32 {
+        let inst = &self[value];
+        let (all, of) = (inst.ty.bits(), |index: usize| self.bits_within(inst.args[index], depth - 1));
+        let count = || self.as_const(inst.args[1]).and_then(|count| u8::try_from(count).ok()).map(u32::from);
+        all.min(match inst.op {
+            Op::Const => 64 - inst.ty.zero_extend(inst.bits()).leading_zeros(),
+            _ if depth == 0 => all,
+            Op::Copy | Op::Zext | Op::Trunc | Op::Udiv => of(0),
+            Op::Sext => Some(of(0)).filter(|&bits| bits < self.ty(inst.args[0]).bits()).unwrap_or(all),
+            Op::And | Op::Umin | Op::Urem => of(1).min(of(0)),
+            Op::Or | Op::Xor | Op::Umax => of(1).max(of(0)),
+            Op::Select => of(1).max(of(2)),
+            Op::Add => of(1).max(of(0)) + 1,
+            Op::Mul => of(1) + of(0),
+            Op::Shl => count().map_or(all, |count| of(0) + count),
+            Op::Lshr => of(0).saturating_sub(count().unwrap_or(0)),
+            _ => all,
+        })
+    }
+
     fn fold_resize(&mut self, inst: &Inst) -> Option<Value> {
         let source = self[inst.args[0]];
         match (inst.op, source.op) {

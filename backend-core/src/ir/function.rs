@@ -70,6 +70,16 @@ impl LocalData {
     }
 }
 
+/// How the lanes of a wave share a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sharing {
+    /// The scalar unit computes it, once for all.
+    Scalar,
+    /// Each computes it, and all get the same.
+    Uniform,
+    Varying,
+}
+
 /// Lists live in pools that only grow. To change a block, `begin_block` it again and `append` what it should hold.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
@@ -100,6 +110,14 @@ pub struct Function {
     /// The blocks whose address is taken. `Op::BlockAddress` and the module's data refer to them by position.
     pub labels: Vec<Block>,
     pub debug: super::debug::FunctionDebug,
+    /// Only for a kernel.
+    pub kernel: Option<Box<super::Kernel>>,
+    /// For a machine with waves: the numbers that its description declares, and what its loader is to be told.
+    pub info: Vec<i64>,
+    pub interface: Vec<u8>,
+    /// There, once uniformity is known: that of each value, and the order in which a wave runs the blocks.
+    pub sharing: Vec<Sharing>,
+    pub wave_order: Vec<Block>,
     /// The block that instructions are appended to.
     pub current: Block,
     /// The location that new instructions get.
@@ -132,6 +150,11 @@ impl Function {
         self.exception_types.clear();
         self.labels.clear();
         self.debug.clear();
+        self.kernel = None;
+        self.info.clear();
+        self.interface.clear();
+        self.sharing.clear();
+        self.wave_order.clear();
         self.current = Block::NONE;
         self.location = Location::NONE;
     }
@@ -185,6 +208,15 @@ impl Function {
     pub fn as_const(&self, value: Value) -> Option<i64> {
         let inst = &self.insts[value];
         (inst.op == Op::Const).then(|| inst.bits())
+    }
+
+    /// The name of what a call of a `symbol` or a `runtime` function calls.
+    pub fn callee_name<'m>(&self, module: &'m super::Module, call: &Inst) -> std::borrow::Cow<'m, str> {
+        match &self[call.args[0]] {
+            callee if callee.op == Op::Runtime => self.runtime[callee.imm as usize].into(),
+            callee if callee.op == Op::Symbol => module.display_name(callee.symbol()),
+            _ => "".into(),
+        }
     }
 
     /// The lanes that a `shuffle` takes.

@@ -37,6 +37,8 @@ pub struct Module {
     pub destructors: Vec<Constructor>,
     /// The module flags whose values are integers or strings.
     pub flags: Vec<(String, String)>,
+    /// ELF's `EI_OSABI` and `EI_ABIVERSION`, where the system has its own.
+    pub system: Option<(u8, u8)>,
     pub debug: super::debug::ModuleDebug,
 }
 

@@ -2,7 +2,7 @@
 
 use super::Legalizer;
 use super::placement::{Part, Parts, Placer};
-use super::types::{Leaves, Step, half};
+use super::types::{Form, Leaves, Step, half};
 use crate::ids::{IdVec, Span};
 use crate::ir::{
     Access, Argument, Block, Build, Call, CallFlags, CallId, Edge, Function, FunctionHeader, Inst, Local, LocalData,
@@ -168,7 +168,7 @@ impl Legalizer<'_, '_> {
         }
         let area = &mut self.ir.locals[self.abi.outgoing];
         area.bytes = area.bytes.max(total.next_multiple_of(area.alignment.into()));
-        self.ir.local_address(self.cx.target.pointer(), self.abi.outgoing, offset as i64)
+        self.ir.local_address(self.cx.target.stack_address(), self.abi.outgoing, offset as i64)
     }
 
     pub(super) fn lower_parameters(&mut self) -> Result<()> {
@@ -176,7 +176,7 @@ impl Legalizer<'_, '_> {
         self.ir.result_types.iter().try_for_each(|&ty| self.push_parts(ty, Passing::default(), &mut results))?;
         let returns_in_memory = place_results(convention, &mut results).is_some();
         if returns_in_memory {
-            self.push_parts(self.cx.target.pointer(), struct_return(), &mut parts)?;
+            self.push_parts(self.cx.target.stack_address(), struct_return(), &mut parts)?;
         }
         let original = self.ir.parameters;
         self.received_parts(original, &mut parts)?;
@@ -317,7 +317,7 @@ impl Legalizer<'_, '_> {
         let call = self.ir.calls[self.ir[value].call()];
         for index in call.arguments.range().chain(call.results.range()) {
             let operand = self.resolve(self.ir.arguments[index].value);
-            if !self.is_held(self.ir.ty(operand)) {
+            if self.form(operand) != Form::Legal {
                 let name = self.cx.module.display_name(self.ir[self.ir[value].args[0]].symbol());
                 return Err(Error::unsupported(format_args!("the intrinsic `{name}`")));
             }
@@ -335,7 +335,7 @@ impl Legalizer<'_, '_> {
         self.received_parts(call.results, &mut results)?;
         let memory = place_results(convention, &mut results).map(|bytes| self.new_local(LocalData::new(bytes, 16)));
         if let Some(address) = memory {
-            self.push_parts(self.cx.target.pointer(), struct_return(), &mut parts)?;
+            self.push_parts(self.cx.target.stack_address(), struct_return(), &mut parts)?;
             leaves.push(address);
         }
         self.sent_parts(convention, call.arguments, &mut parts, &mut leaves)?;
@@ -467,6 +467,9 @@ impl Legalizer<'_, '_> {
 
     /// Calls a function of the runtime library, and gives its result.
     pub(super) fn call_runtime(&mut self, name: &'static str, arguments: &[Argument], result: Type) -> Result<Value> {
+        if self.cx.target.simt.is_some() {
+            return Err(Error::unsupported(format_args!("what needs `{name}`, as there is no runtime library")));
+        }
         let (callee, id) = (self.ir.runtime_address(self.cx.target.pointer(), name), self.ir.calls.next_id());
         let result = (result != Type::VOID).then(|| self.ir.new_result(id, result));
         let arguments = Span::push(&mut self.ir.arguments, arguments.iter().copied());

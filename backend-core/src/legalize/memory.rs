@@ -36,7 +36,7 @@ impl Legalizer<'_, '_> {
     /// The address of a new stack object.
     pub(super) fn new_local(&mut self, data: LocalData) -> Value {
         let local = self.ir.locals.add(data);
-        self.ir.local_address(self.cx.target.pointer(), local, 0)
+        self.ir.local_address(self.cx.target.stack_address(), local, 0)
     }
 
     /// The two integers that an integer of whole bytes is accessed as.

@@ -23,6 +23,7 @@ mod switch;
 mod types;
 mod varargs;
 mod vectors;
+mod waves;
 mod wide;
 
 #[allow(unused, clippy::all)]
@@ -162,6 +163,11 @@ impl Legalizer<'_, '_> {
 
     fn lower(&mut self, value: Value) -> Result<()> {
         let inst = self.ir[value];
+        if let Some(simt) = self.cx.target.simt
+            && self.lower_for_waves(simt, value)?
+        {
+            return Ok(());
+        }
         let result = match inst.op {
             Op::Jump => {
                 self.lower_edges();

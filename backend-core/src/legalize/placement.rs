@@ -68,6 +68,10 @@ impl Placer {
     pub fn place(convention: &CallingConvention, rules: &[Placement], parts: &mut [Part]) -> Placer {
         let mut placer = Placer::default();
         for group in parts.chunk_by_mut(|_, next| next.passing.flags.contains(PassingFlags::CONTINUES)) {
+            if group[0].passing.register.is_some() {
+                placer.taken.insert(group[0].passing.register);
+                continue;
+            }
             let traits = group[0].traits();
             if let [part] = group
                 && part.is_by_value()

@@ -50,6 +50,7 @@ impl Legalizer<'_, '_> {
         };
         let inst = &self.ir[condition];
         matches!(inst.op, Op::And | Op::Or)
+            && self.cx.target.simt.is_none()
             && inst.block == self.ir.current
             && !inst.operands().iter().all(is_plain_compare)
     }

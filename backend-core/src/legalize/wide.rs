@@ -6,7 +6,8 @@ use crate::ir::{Build, Inst, IntCondition, Op, Type, Value};
 
 impl Legalizer<'_, '_> {
     pub(super) fn lower_without_runtime(&mut self, inst: &Inst, t: Type, u: Type) -> Option<Value> {
-        let ([a, b, _], widest) = (inst.args, Type::int(2 * self.cx.target.pointer_bits));
+        let words = if self.cx.target.simt.is_some() { 1 } else { 2 };
+        let ([a, b, _], widest) = (inst.args, Type::int(words * self.cx.target.pointer_bits));
         let is_wide = |ty: Type| ty.is_int() && ty.bits() > widest.bits();
         let is_signed = matches!(inst.op, Op::Sdiv | Op::Srem | Op::Sitofp | Op::Fptosi);
         Some(match inst.op {

@@ -109,6 +109,9 @@ pub struct Function {
     pub labels: Vec<Block>,
     pub landing_pads: Vec<LandingPad>,
     pub exception_types: Vec<SymbolId>,
+    /// As in the IR.
+    pub info: Vec<i64>,
+    pub interface: Vec<u8>,
     /// The location that new instructions get.
     pub location: Location,
 }
@@ -138,6 +141,8 @@ impl Function {
         self.labels.clear();
         self.landing_pads.clear();
         self.exception_types.clear();
+        self.info.clear();
+        self.interface.clear();
         self.location = Location::NONE;
     }
 

@@ -132,6 +132,25 @@ impl Operand {
         Operand { flags: self.flags.union(OperandFlags::TIED), value: def as i64, ..self }
     }
 
+    /// So many units of a tuple or a number, from the `first` up. Only a use that is neither tied nor fixed is a part.
+    #[inline]
+    pub fn part(self, first: u8, width: u8) -> Self {
+        match self.kind {
+            Kind::Number if width == 1 => {
+                Operand { id: 1, value: i64::from((self.value >> (32 * u32::from(first)).min(63)) as i32), ..self }
+            }
+            Kind::Number => Operand { id: width.into(), value: self.value >> (32 * u32::from(first)).min(63), ..self },
+            _ => Operand { value: (self.value & 0xff) + i64::from(first) + (i64::from(width) << 8), ..self },
+        }
+    }
+
+    /// The first unit and the width, if it is a part.
+    #[inline]
+    pub fn as_part(&self) -> Option<(u8, u8)> {
+        let is_part = self.kind == Kind::Use && self.value != 0 && !self.flags.contains(OperandFlags::TIED);
+        is_part.then_some((self.value as u8, (self.value >> 8) as u8))
+    }
+
     #[inline]
     pub const fn early(self) -> Self {
         Operand { flags: self.flags.union(OperandFlags::EARLY), ..self }

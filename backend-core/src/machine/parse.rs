@@ -126,6 +126,7 @@ impl Parser<'_> {
             symbol,
             convention: ConventionId(0),
             features: self.target.default_features,
+            info: vec![0; self.target.simt.map_or(0, |simt| simt.info.len())],
             ..Function::default()
         };
         loop {
@@ -159,6 +160,14 @@ impl Parser<'_> {
             while !line.is_done() {
                 self.function.features |=
                     1 << line.known("feature", |name| target.features.iter().position(|&one| one == name))?;
+            }
+        } else if line.eat("info") {
+            let declared = target.simt.map_or(&[][..], |simt| simt.info);
+            let index = line.known("info", |name| declared.iter().position(|&one| one == name))?;
+            self.function.info[index] = line.number()?;
+        } else if line.eat("interface") {
+            while !line.is_done() {
+                self.function.interface.push(line.number()?);
             }
         } else if line.eat("assigned") {
             self.function.is_assigned = true;
@@ -319,6 +328,10 @@ impl Parser<'_> {
             operand.reg = self.unit(line)?;
         } else if vreg.is_none() {
             return Err(line.expected("an operand"));
+        }
+        if line.eat("from") {
+            let (first, ()) = (in_brackets(line)?, line.expect("width")?);
+            operand = operand.part(first, in_brackets(line)?);
         }
         while let Some(flag) = OperandFlags::from_name(&line.peek().to_uppercase()) {
             line.name()?;

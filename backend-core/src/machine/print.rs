@@ -44,6 +44,13 @@ impl Printer<'_> {
             let features = target.features.iter().enumerate().filter(|&(bit, _)| function.features >> bit & 1 != 0);
             writeln!(self.out, "  features{}", spaced(features.map(|(_, name)| spell(name))))?;
         }
+        let declared = target.simt.map_or(&[][..], |simt| simt.info);
+        for (name, number) in declared.iter().zip(&function.info).filter(|(_, number)| **number != 0) {
+            writeln!(self.out, "  info {name} {number}")?;
+        }
+        if !function.interface.is_empty() {
+            writeln!(self.out, "  interface{}", spaced(function.interface.iter().map(u8::to_string)))?;
+        }
         if function.is_assigned {
             writeln!(self.out, "  assigned")?;
         }
@@ -216,6 +223,7 @@ impl Printer<'_> {
             });
         }
         words.extend((operand.reg.is_some() || vreg.is_none()).then(|| self.unit(operand.reg)));
+        words.extend(operand.as_part().map(|(first, width)| format!("from({first}) width({width})")));
         for (name, flag) in operand.flags.iter_names() {
             words.push(if flag == OperandFlags::TIED {
                 format!("tied({})", operand.value)

@@ -99,8 +99,10 @@ pub fn write<'a>(sections: &'a Sections<'a>, image: Image<'a>) -> Result<File> {
     let is_gnu = sections.all.iter().any(|section| section.has(elf::SHF_GNU_RETAIN))
         || symbols.entries.iter().any(|sym| sym.st_info.st_type() == elf::STT_GNU_IFUNC);
     let header = FileHeader {
-        os_abi: if is_gnu { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
-        abi_version: 0,
+        os_abi: module
+            .system
+            .map_or(if is_gnu { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE }, |own| elf::OsAbi(own.0)),
+        abi_version: module.system.map_or(0, |own| own.1),
         e_type: elf::ET_REL,
         e_machine: machine,
         e_entry: 0,

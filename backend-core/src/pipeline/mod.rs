@@ -13,8 +13,9 @@ use crate::assemble::assemble_module;
 use crate::ids::IdVec;
 use crate::ir::{AttributesId, Bodies, Module, SymbolId, SymbolKind};
 use crate::object::{self, Body, File};
+use crate::simt::SharedMemory;
 use crate::stats::Stats;
-use crate::target::Target;
+use crate::target::{Report, Target};
 use crate::{Options, Result, bail, frame, machine};
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -54,6 +55,8 @@ pub struct Output {
     pub stats: Stats,
     /// Summed over the threads.
     pub times: Times,
+    /// For a machine with waves, what each entry function needs.
+    pub reports: Vec<Report>,
 }
 
 #[derive(Clone, Copy)]
@@ -75,6 +78,7 @@ struct Job<'a> {
     /// For each set of attributes, the features that it gives a function, or why it is refused.
     settings: IdVec<AttributesId, Result<u64>>,
     plain_features: u64,
+    shared_memory: SharedMemory,
     /// Each function with its position in the output and its weight, in the order to take them up.
     tasks: Vec<(usize, SymbolId, u32)>,
     next_task: AtomicUsize,
@@ -111,6 +115,9 @@ pub fn compile_with(
     let (module, assembled) = assembled.as_ref().map_or((module, &[][..]), |(module, code)| (module, code));
     object::check(module, request.product == Product::Assembly)?;
     let mut job = Job { assembled, ..Job::new(target, module, source, options, request) };
+    if let (Some(simt), Source::Ir(bodies)) = (target.simt, source) {
+        job.shared_memory = SharedMemory::of_callees(target, simt, module, bodies)?;
+    }
     let mut harvests = job.run(workspace);
     let failures = harvests.iter_mut().filter_map(|harvest| harvest.failure.take());
     if let Some((_, error)) = failures.min_by_key(|failure| failure.0) {
@@ -127,8 +134,13 @@ pub fn compile_with(
     let bodies = in_order(harvests.iter().flat_map(|Harvest { positions, code, .. }| {
         positions.iter().copied().zip(code.functions.iter().map(move |compiled| (code, compiled)))
     }));
+    let mut module = std::borrow::Cow::Borrowed(module);
+    if let Some(simt) = target.simt.filter(|_| !matches!(request.product, Product::StopAfter(_))) {
+        SharedMemory::remove_variables(simt, module.to_mut());
+        output.reports = (simt.passes.describe)(target, module.to_mut(), &bodies)?;
+    }
     output.file = match request.product {
-        Product::Object | Product::Assembly => finish(module, &bodies)?,
+        Product::Object | Product::Assembly => finish(&module, &bodies)?,
         Product::StopAfter(_) => {
             in_order(harvests.iter().flat_map(|harvest| &harvest.texts).cloned()).concat().into_bytes().into()
         }
@@ -172,6 +184,7 @@ impl<'a> Job<'a> {
             request,
             settings: settings.collect(),
             plain_features: features(""),
+            shared_memory: SharedMemory::default(),
             tasks: functions.iter().enumerate().map(|(position, &(id, weight))| (position, id, weight)).collect(),
             next_task: AtomicUsize::new(0),
             first_failure: AtomicUsize::new(usize::MAX),

@@ -9,7 +9,7 @@ use crate::ir::{self, BodyReader, FunctionFlags, SymbolId, SymbolKind};
 use crate::layout::Arranger;
 use crate::optimize::Optimizer;
 use crate::stats::{Counter, Stats};
-use crate::{Context, Error, Result, bail, combine, legalize, machine, select};
+use crate::{Context, Error, Result, bail, combine, legalize, machine, select, simt};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
@@ -134,8 +134,13 @@ impl<'a> Worker<'a> {
     }
 
     fn run(&mut self, stage: Stage, symbol: SymbolId) -> Result<()> {
+        if let Some(simt) = self.cx.target.simt
+            && self.run_for_waves(simt, stage)?
+        {
+            return Ok(());
+        }
         let (cx, ir, machine) = (&mut self.cx, &mut self.space.ir, &mut self.space.machine);
-        let has_debug_info = ir.symbol == symbol && !ir.debug.places.is_empty();
+        let has_debug_info = ir.symbol == symbol && !ir.debug.places.is_empty() && cx.target.simt.is_none();
         match stage {
             Stage::Read => {
                 self.reader.as_mut().expect("IR has a reader").read(symbol, ir)?;
@@ -187,6 +192,25 @@ impl<'a> Worker<'a> {
             Stage::Improve | Stage::Object => {}
         }
         Ok(())
+    }
+
+    /// What a stage does on a machine with waves. Returns whether that is all of it.
+    fn run_for_waves(&mut self, simt: &crate::target::Simt, stage: Stage) -> Result<bool> {
+        let (cx, ir, machine) = (&mut self.cx, &mut self.space.ir, &mut self.space.machine);
+        match stage {
+            Stage::Legalize => simt::prepare(cx, simt, &self.job.shared_memory, ir)?,
+            Stage::Optimize => simt::promote_arrays(cx, ir),
+            Stage::Select => {
+                simt::tidy_accesses(cx, simt, ir);
+                simt::find_uniformity(cx, simt, ir)?;
+                select::select(cx, ir, machine, &mut self.space.selector)?;
+                simt::fit(cx, simt, machine);
+            }
+            Stage::Spill | Stage::Assign => simt::allocate(cx, simt, &mut self.space.allocator, machine)?,
+            Stage::Emit if machine.is_assigned => (simt.passes.finish)(cx, machine)?,
+            _ => return Ok(false),
+        }
+        Ok(!matches!(stage, Stage::Legalize | Stage::Optimize | Stage::Emit))
     }
 
     fn verify(&self, stage: Stage) -> Result<()> {

@@ -53,7 +53,8 @@ impl Selector<'_> {
 
     pub(super) fn ret(&mut self, inst: &ir::Inst) {
         let uses = self.fixed_uses(self.view.ir.calls[inst.call()].arguments);
-        (self.target.sequences.ret)(self.out, &[]);
+        let simt = self.target.simt.filter(|_| self.target.convention(self.out.convention).is_entry);
+        simt.map_or(self.target.sequences.ret, |simt| simt.sequences.end)(self.out, &[]);
         uses.into_iter().for_each(|operand| self.out.extend_last(operand));
     }
 
@@ -61,6 +62,7 @@ impl Selector<'_> {
         let (call, is_tail) = (self.view.ir.calls[inst.call()], inst.op == Op::TailCall);
         let convention = self.target.convention(self.target.convention_for(call.convention)?);
         let callee = match self.view.op(inst.args[0]) {
+            _ if self.target.simt.is_some() => self.in_register(inst.args[0]),
             Op::Symbol | Op::Runtime if self.view.offset(inst.args[0]) == 0 => self.address(inst.args[0]),
             _ => self.register(inst.args[0]),
         };

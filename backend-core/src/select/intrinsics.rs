@@ -1,7 +1,7 @@
 //! Calls of the target's intrinsics, which its rules match by name.
 
 use super::Selector;
-use crate::ir::{self, Op, Value, without_type_suffixes};
+use crate::ir::{self, Value, without_type_suffixes};
 use crate::machine::{Operand, VReg};
 use crate::{Error, Result};
 use smallvec::SmallVec;
@@ -10,11 +10,7 @@ impl Selector<'_> {
     /// A rule's root is the first result, or the call itself if it has none.
     pub(super) fn intrinsic(&mut self, value: Value) -> Result<()> {
         let ir = self.view.ir;
-        let (call, callee) = (ir.calls[ir[value].call()], &ir[ir[value].args[0]]);
-        let name = match callee.op {
-            Op::Runtime => ir.runtime[callee.imm as usize].into(),
-            _ => self.view.module.display_name(callee.symbol()),
-        };
+        let (call, name) = (ir.calls[ir[value].call()], ir.callee_name(self.view.module, &ir[value]));
         let arguments: SmallVec<[Value; 8]> = ir.arguments[call.arguments].iter().map(|own| own.value).collect();
         let root = ir.arguments[call.results].first().map_or(value, |first| first.value);
         let result = if root == value { VReg::NONE } else { self.register(root).vreg() };

@@ -11,6 +11,7 @@ mod likelihood;
 mod operands;
 mod uses;
 mod view;
+mod waves;
 
 pub use view::View;
 
@@ -66,7 +67,11 @@ impl<'a> std::ops::Deref for Selector<'a> {
 pub fn select(cx: &mut Context, ir: &ir::Function, out: &mut machine::Function, buffers: &mut Buffers) -> Result<()> {
     let Buffers { graph, states, likelihood } = buffers;
     let view = View::new(cx, ir);
-    graph.compute_order(ir);
+    if cx.target.simt.is_some() {
+        graph.compute_in_order(ir, &ir.wave_order)
+    } else {
+        graph.compute_order(ir)
+    }
     start_function(cx, ir, graph, out)?;
     if cx.optimize {
         likelihood.estimate(&view, graph, out);
@@ -86,6 +91,8 @@ fn start_function(cx: &Context, ir: &ir::Function, graph: &Graph, out: &mut mach
         out.convention = cx.target.convention_for(header.convention)?;
     }
     out.features = cx.features;
+    out.info.extend_from_slice(&ir.info);
+    out.interface.extend_from_slice(&ir.interface);
     out.blocks.extend(ir.blocks.iter().map(|block| BlockData {
         edges: block.edges,
         frequency: 1.0,
@@ -167,6 +174,8 @@ impl Selector<'_> {
                 self.out.frame.flags |= FrameFlags::ALWAYS_FRAMED;
                 self.finish(result, Operand::physical(self.target.frame.frame_pointer));
             }
+            Op::WordsOf | Op::JoinHalves => self.regroup(inst, result),
+            Op::Br if self.view.is_varying(inst.args[0]) => self.diverge(inst.args[0]),
             _ => self.by_rule(value, result),
         }
         Ok(())
@@ -176,7 +185,7 @@ impl Selector<'_> {
     fn by_rule(&mut self, value: Value, mut result: VReg) {
         let (inst, first) = (&self.view.ir[value], self.out.insts.len());
         if result.is_none() && inst.ty != ir::Type::VOID {
-            result = self.new_register(inst.ty);
+            result = self.new_register(value);
         }
         if !(self.target.selection.select)(self, value, result) {
             return self.no_rule(inst.op.info().name);
@@ -219,7 +228,7 @@ impl Selector<'_> {
     /// A constant that one edge of several passes is better made on that edge.
     fn split_edges_with_constants(&mut self, block: Block) {
         let (ir, edges) = (self.view.ir, self.out.blocks[block].edges);
-        if edges.len() < if self.view.is_optimizing() { 2 } else { 3 } {
+        if edges.len() < if self.view.is_optimizing() { 2 } else { 3 } || self.target.simt.is_some() {
             return;
         }
         for index in edges.range().rev() {

@@ -3,7 +3,7 @@
 use super::Selector;
 use super::uses::Costs;
 use crate::ids::Span;
-use crate::ir::{Op, Type, Value};
+use crate::ir::{Op, Value};
 use crate::machine::{Constant, Inst, Kind, Operand, Slot, VReg};
 use crate::target::{ClassId, Opcode, Reg};
 use smallvec::SmallVec;
@@ -33,8 +33,12 @@ impl Selector<'_> {
     }
 
     #[inline]
-    pub(super) fn new_register(&mut self, ty: Type) -> VReg {
-        self.out.vregs.add((self.target.selection.class_of)(ty))
+    pub(super) fn new_register(&mut self, value: Value) -> VReg {
+        let ty = self.view.ty(value);
+        self.out.vregs.add(match self.target.simt {
+            Some(simt) => simt.class_of(ty, self.view.is_scalar(value)),
+            None => (self.target.selection.class_of)(ty),
+        })
     }
 
     pub fn register(&mut self, value: Value) -> Operand {
@@ -42,7 +46,10 @@ impl Selector<'_> {
         let mut vreg = self.states[value].vreg;
         if vreg.is_none() {
             let inst = &self.view.ir[value];
-            vreg = self.new_register(inst.ty);
+            if self.target.simt.is_some() && matches!(inst.op, Op::Const | Op::Undef) {
+                return self.bare_number(inst);
+            }
+            vreg = self.new_register(value);
             if inst.op.is_constant() {
                 self.materialize(value, vreg);
             } else {
@@ -54,13 +61,16 @@ impl Selector<'_> {
 
     /// A value may live in the register of a longer or shorter vector, but a block's parameter takes only its own class.
     pub(super) fn register_of_own_class(&mut self, value: Value) -> Operand {
+        if self.target.simt.is_some() {
+            return self.passed_by_waves(value);
+        }
         let (register, ty) = (self.register(value), self.view.ty(value));
         if self.states[value].costs != Costs::NoInstruction
             || self.out.vregs[register.vreg()] == (self.target.selection.class_of)(ty)
         {
             return register;
         }
-        let copy = self.new_register(ty);
+        let copy = self.new_register(value);
         self.finish(copy, register);
         Operand::reading(copy)
     }
@@ -170,7 +180,7 @@ impl Selector<'_> {
     /// Ends a rule whose result is in `register`.
     #[inline]
     pub fn finish(&mut self, result: VReg, register: Operand) -> bool {
-        if register.vreg() != result {
+        if register.vreg() != result || !register.is_register() {
             self.emit(Opcode::COPY, [Operand::defining(result), register]);
         }
         true

@@ -63,6 +63,7 @@ fn costs(view: &View, value: Value, is_free: fn(&View, Value) -> bool) -> Costs 
         Op::Zext | Op::Sext | Op::Trunc | Op::Anyext | Op::Bitcast if is_free(view, value) => Costs::NoInstruction,
         Op::LowHalf | Op::Concat | Op::ExtractLane if is_free(view, value) => Costs::NoInstruction,
         Op::Copy => Costs::NoInstruction,
+        Op::Fneg | Op::Fabs if !view.ir.sharing.is_empty() => Costs::Nothing,
         Op::Zext | Op::Sext if view.op(inst.args[0]) != Op::Load => Costs::NothingNearby,
         _ => Costs::Much,
     }

@@ -2,7 +2,9 @@
 
 use crate::Context;
 use crate::context::Options;
-use crate::ir::{Function, Linkage, Module, Op, Ordering, Scope, SymbolKind, TlsModel, Type, Value, Visibility};
+use crate::ir::{
+    Function, Linkage, Module, Op, Ordering, Scope, Sharing, SymbolKind, TlsModel, Type, Value, Visibility,
+};
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -165,6 +167,35 @@ impl<'a> View<'a> {
         let declared =
             (self.op(value) == Op::Symbol).then(|| self.module.symbols[self.ir[value].symbol()].thread_local);
         declared.flatten().map_or(possible, |declared| declared.max(possible)) as i64
+    }
+
+    /// Whether the scalar unit of a machine with waves computes it. Nothing is, until uniformity is known.
+    #[inline]
+    pub fn is_scalar(&self, value: Value) -> bool {
+        self.ir.sharing.get(value.index()) == Some(&Sharing::Scalar)
+    }
+
+    #[inline]
+    pub fn is_varying(&self, value: Value) -> bool {
+        self.ir.sharing.get(value.index()) == Some(&Sharing::Varying)
+    }
+
+    pub fn is_local(&self, value: Value) -> bool {
+        self.op(value) == Op::Local
+    }
+
+    pub fn is_invariant(&self, value: Value) -> bool {
+        self.ir[value].access().is_invariant()
+    }
+
+    /// Whether a few steps of its computation show that an integer is below `1 << bits`.
+    pub fn is_within(&self, value: Value, bits: i64) -> bool {
+        i64::from(self.ir.significant_bits(value)) <= bits
+    }
+
+    /// A number of the function's `info`.
+    pub fn info(&self, index: usize) -> i64 {
+        self.ir.info.get(index).copied().unwrap_or(0)
     }
 
     pub fn is_volatile(&self, value: Value) -> bool {

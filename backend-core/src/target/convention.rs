@@ -37,6 +37,8 @@ pub struct CallingConvention {
     pub returns_address: bool,
     /// The registers of results that form a stack, on which the callee pushes them.
     pub stacked: &'static [Reg],
+    /// Hardware starts such a function, so it has no caller and saves nothing.
+    pub is_entry: bool,
 }
 
 impl CallingConvention {
@@ -55,6 +57,7 @@ impl CallingConvention {
         variadic_count: None,
         returns_address: false,
         stacked: &[],
+        is_entry: false,
     };
 }
 

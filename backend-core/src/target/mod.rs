@@ -8,6 +8,7 @@ mod convention;
 mod opcode;
 mod parts;
 mod registers;
+mod simt;
 mod timing;
 
 pub use assembly::*;
@@ -15,6 +16,7 @@ pub use convention::*;
 pub use opcode::*;
 pub use parts::*;
 pub use registers::*;
+pub use simt::*;
 pub use timing::*;
 
 use crate::ir::{self, Type, Value};
@@ -52,6 +54,10 @@ pub struct Target {
     pub object: ObjectFormat,
     pub selection: Selection,
     pub assembly: AssemblySyntax,
+    /// Only for a machine whose threads are lanes.
+    pub simt: Option<&'static Simt>,
+    /// The target as each processor has it, if they differ in more than features.
+    pub processors: fn() -> &'static [(&'static str, &'static Target)],
 }
 
 #[derive(Clone, Copy)]
@@ -101,6 +107,12 @@ impl Target {
     #[inline]
     pub fn pointer(&self) -> Type {
         Type::int(self.pointer_bits)
+    }
+
+    /// The type of an address in the frame.
+    #[inline]
+    pub fn stack_address(&self) -> Type {
+        if self.simt.is_some() { Simt::STACK_ADDRESS } else { self.pointer() }
     }
 
     /// The convention that serves the IR's.

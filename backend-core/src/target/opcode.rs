@@ -196,6 +196,17 @@ impl SourceType {
     }
 }
 
+impl OperandInfo {
+    /// For one that may be a register.
+    pub fn class(&self) -> Option<ClassId> {
+        match *self {
+            OperandInfo::Register { class, .. } | OperandInfo::Base { class, .. } => Some(class),
+            OperandInfo::Source(source) => Some(source.class),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct NumberType {
     pub name: &'static str,
@@ -336,6 +347,8 @@ generic_opcodes! {
     BYTE "BYTE" [HAS_EFFECT] { operands: &[OperandInfo::Number(&BYTE_NUMBER)], form: BYTE_FORM },
     /// `()`: takes the block's one edge.
     JUMP "JUMP" [ENDS],
+    /// `(mask)`: the active lanes of the mask take the first edge, and the others the second.
+    DIVERGE "DIVERGE" [ENDS BRANCHES],
     /// `()`: follows a call that continues along the first edge, or unwinds along the second. Nothing may be put
     /// between the two.
     AFTER_INVOKE "AFTER_INVOKE" [ENDS],

@@ -46,6 +46,8 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
     let stack_pointer = Reg(units.len() as u16 - 1);
 
     Target {
+        simt: None,
+        processors: || &[],
         name: "toy",
         architectures: &[],
         pointer_bits: 64,

@@ -161,6 +161,8 @@ pub fn target(style: Style) -> Target {
     whole.insert(LINK);
     let clobbers = Clobbers { whole, ..Clobbers::default() };
     Target {
+        simt: None,
+        processors: || &[],
         name: "small",
         architectures: &[],
         pointer_bits: if style == Style::Plain { 32 } else { 64 },

@@ -205,9 +205,34 @@ impl<'a> Body<'a> {
                 if self.terminators.len() > 1 && (file.metadata.has_weights || has_own) {
                     self.read_weights(block)?;
                 }
+                if self.lower.function.kernel.is_some() {
+                    self.read_annotations(block)?;
+                }
             }
             _ => {}
         }
+        Ok(())
+    }
+
+    /// The function's own record, if it has one, is the first.
+    fn read_annotations(&mut self, block: BlockSpan) -> Result<()> {
+        let (file, mut annotations) = (self.file, Vec::new());
+        let mut stream = Stream::new(file.bytes, block, &file.info);
+        if let Entry::Record(_) = stream.next_slowly()?
+            && let (pairs, []) = stream.fields().0.as_chunks()
+        {
+            self.metadata()?;
+            for &[kind, node] in pairs {
+                let named = file
+                    .metadata_kinds
+                    .iter()
+                    .filter_map(|own| own.split_first())
+                    .find(|own| u64::from(*own.0) == kind);
+                let name = String::from_utf8_lossy(named.map_or(&[], |own| own.1)).into_owned();
+                annotations.push((name, self.metadata.texts(node, &self.lower.constants)?));
+            }
+        }
+        self.lower.function.kernel.get_or_insert_default().annotations = annotations;
         Ok(())
     }
 

@@ -167,12 +167,23 @@ impl<'m> Metadata<'m> {
         Ok(weights)
     }
 
+    /// The strings and numbers of a tuple. Any other member is empty.
+    pub fn texts(&mut self, id: u64, constants: &Constants) -> Result<Vec<String>> {
+        let members = self.tuple(id)?.into_iter().map(|member| self.text(member, constants).unwrap_or_default());
+        Ok(members.collect())
+    }
+
+    fn text(&mut self, id: u64, constants: &Constants) -> Option<String> {
+        let string = self.string(id).map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        string.or_else(|| Some(self.number(id, constants)?.to_string()))
+    }
+
     pub fn module_flags(&mut self, constants: &Constants) -> Result<Vec<(String, String)>> {
         let mut flags = Vec::new();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         for &id in &self.module.flags {
             if let [_, key, value] = self.tuple(id)?[..] {
-                let value = self.string(value).map(text).or_else(|| Some(self.number(value, constants)?.to_string()));
+                let value = self.text(value, constants);
                 flags.extend(self.string(key).map(text).zip(value));
             }
         }

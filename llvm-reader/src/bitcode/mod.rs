@@ -32,6 +32,7 @@ mod block {
     pub const ATTACHMENTS: u32 = 16;
     pub const TYPES: u32 = 17;
     pub const BUNDLE_TAGS: u32 = 21;
+    pub const METADATA_KINDS: u32 = 22;
     pub const STRINGS: u32 = 23;
     pub const SCOPES: u32 = 26;
 }
@@ -47,6 +48,8 @@ struct Bitcode<'a> {
     bodies: IdVec<SymbolId, Option<BlockSpan>>,
     bundle_tags: Vec<Vec<u8>>,
     scopes: Vec<Scope>,
+    /// Each is its number, and then its name. They are read only for a module with kernels.
+    metadata_kinds: Vec<Vec<u8>>,
     metadata: metadata::Index<'a>,
     has_debug_info: bool,
 }

@@ -149,8 +149,25 @@ pub fn read(bytes: &[u8]) -> Result<(Module, Bitcode<'_>)> {
     }
     let bundle_tags = strings(stream(block::BUNDLE_TAGS))?;
     let scopes = strings(stream(block::SCOPES))?.iter().map(|name| scope_named(name)).collect();
+    let has_kernels = builder.globals.symbols.iter().any(|symbol| symbol.convention.is_kernel());
+    let metadata_kinds = strings(stream(block::METADATA_KINDS).filter(|_| has_kernels))?;
     let (module, globals) = builder.finish()?;
-    Ok((module, Bitcode { bytes, info, globals, types, values, bodies, bundle_tags, scopes, metadata, has_debug_info }))
+    Ok((
+        module,
+        Bitcode {
+            bytes,
+            info,
+            globals,
+            types,
+            values,
+            bodies,
+            bundle_tags,
+            scopes,
+            metadata_kinds,
+            metadata,
+            has_debug_info,
+        },
+    ))
 }
 
 fn strings(stream: Option<Stream>) -> Result<Vec<Vec<u8>>> {

@@ -89,6 +89,11 @@ impl Lower<'_> {
             self.slots.push(operand.into());
         }
         self.function.parameters = Span::new(0, self.function.arguments.len());
+        if global.convention.is_kernel() {
+            let kernel =
+                backend_core::ir::Kernel { pointees: attributes.pointees(params.len()), annotations: Vec::new() };
+            self.function.kernel = Some(kernel.into());
+        }
         self.result = (result, attributes.result);
         if result != Ty::VOID {
             self.types.flatten(result, &mut self.leaves)?;

@@ -76,6 +76,14 @@ impl<'a> Body<'a> {
             let slot = self.local()?;
             self.lower.take_address(slot);
         }
+        if let Some((kernel, position)) = self.lower.function.kernel.as_mut().zip(definition.attachments) {
+            self.text.position = position;
+            while self.text.peek() == b'!' {
+                let (name, node) = metadata::attachment(&mut self.text, &self.file.names.metadata)?;
+                let texts = metadata::texts(self.file.bytes, node, &self.file.names.metadata)?;
+                kernel.annotations.push((String::from_utf8_lossy(name).into_owned(), texts));
+            }
+        }
         self.text.position = definition.start;
         self.text.expect(b'{')
     }

@@ -180,7 +180,7 @@ pub fn is_idle_attribute(word: &[u8]) -> bool {
         | b"captures" | b"convergent" | b"coro_elide_safe" | b"coro_only_destroy_when_complete" | b"dead_on_return"
         | b"dead_on_unwind" | b"dereferenceable" | b"dereferenceable_or_null" | b"disable_sanitizer_instrumentation"
         | b"elementtype" | b"hot" | b"hybrid_patchable" | b"immarg" | b"inaccessiblemem_or_argmemonly"
-        | b"inaccessiblememonly" | b"initializes" | b"inlinehint" | b"jumptable" | b"mustprogress" | b"noalias"
+        | b"inaccessiblememonly" | b"initializes" | b"inlinehint" | b"jumptable" | b"mustprogress"
         | b"nocallback" | b"nocapture" | b"nocf_check" | b"nocreateundeforpoison" | b"nodivergencesource"
         | b"noduplicate" | b"noext" | b"nofpclass" | b"nofree" | b"noinline" | b"nomerge" | b"nonlazybind"
         | b"nonnull" | b"noprofile" | b"norecurse" | b"nosanitize_bounds" | b"nosanitize_coverage" | b"nosync"
@@ -188,6 +188,6 @@ pub fn is_idle_attribute(word: &[u8]) -> bool {
         | b"returned" | b"sanitize_address" | b"sanitize_alloc_token" | b"sanitize_hwaddress" | b"sanitize_memory"
         | b"sanitize_memtag" | b"sanitize_numerical_stability" | b"sanitize_realtime" | b"sanitize_realtime_blocking"
         | b"sanitize_realtime_unsafe" | b"sanitize_thread" | b"sanitize_type" | b"skipprofile" | b"speculatable"
-        | b"vscale_range" | b"willreturn" | b"writable" | b"writeonly"
+        | b"vscale_range" | b"willreturn" | b"writable"
     )
 }

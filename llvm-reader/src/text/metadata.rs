@@ -80,6 +80,16 @@ pub fn weights(bytes: &[u8], position: usize, definitions: &NumberMap) -> Result
     Ok(numbers.filter(|_| is_weights).map(|weight| weight.min(u32::MAX.into()) as u32).collect())
 }
 
+/// The strings and numbers of a tuple. Any other member is empty.
+pub fn texts(bytes: &[u8], position: usize, definitions: &NumberMap) -> Result<Vec<String>> {
+    let text = |member| match member {
+        Member::String(string) => String::from_utf8_lossy(&string).into_owned(),
+        Member::Number(number) => number.to_string(),
+        _ => String::new(),
+    };
+    Ok(tuple(bytes, position, definitions)?.into_iter().map(text).collect())
+}
+
 pub fn module_flags(bytes: &[u8], position: usize, definitions: &NumberMap) -> Result<Vec<(String, String)>> {
     let (mut flags, text) = (Vec::new(), |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
     for member in tuple(bytes, position, definitions)? {

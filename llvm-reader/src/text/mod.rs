@@ -24,6 +24,8 @@ use backend_core::ir::{self, SymbolId};
 struct Definition {
     /// In `parameters`.
     parameters: Span,
+    /// Where its attachments start, if it has any.
+    attachments: Option<usize>,
     /// Its opening brace, and the start of the next definition.
     start: usize,
     end: usize,

@@ -299,6 +299,7 @@ impl<'a> Reader<'a> {
         declaration.ty = self.signature(&mut list)?;
         self.qualifiers(&mut declaration)?;
 
+        let mut attachments = None;
         let (mut set, mut extras, mut personality, mut has_prefix) =
             (AttributeSet::default(), Extras::default(), None, false);
         loop {
@@ -308,6 +309,7 @@ impl<'a> Reader<'a> {
             } else if self.text.eat_word(b"prefix") || self.text.eat_word(b"prologue") {
                 has_prefix = self.parser().typed_constant().map(|_| true)?;
             } else if has_body && self.text.peek() == b'!' {
+                attachments.get_or_insert(self.text.position);
                 metadata::attachment(&mut self.text, &self.names.metadata)?;
             } else if !self.placement(name, &mut declaration.symbol)? {
                 break;
@@ -325,7 +327,7 @@ impl<'a> Reader<'a> {
                 return Err(self.text.expected("`{`"));
             }
             let (parameters, start) = (Span::new(first_parameter, self.parameters.len()), self.text.position);
-            self.definitions[symbol] = Some(Definition { parameters, start, end: entity.end });
+            self.definitions[symbol] = Some(Definition { parameters, attachments, start, end: entity.end });
             self.builder.set_weight(symbol, entity.end.saturating_sub(start));
             self.text.position = entity.end;
         }

@@ -35,7 +35,7 @@ const FLAGS: &[(&str, &str, &str)] = &[
     ("-O", "LEVEL", "0 compiles fastest; 1, 2 and 3 optimize (default: -O2)"),
     ("-mtriple", "TRIPLE", "the target (default: the module's own)"),
     ("-march", "NAME", "the same, by the target's name"),
-    ("-mcpu", "NAME", "the processor; the code runs on all that have the features"),
+    ("-mcpu", "NAME", "the GPU (default: the module's own); a CPU's code runs on all that have the features"),
     ("-mattr", "+A,-B", "switch features on or off"),
     ("-filetype", "obj|asm", "what to write (default: obj for an output named .o or .hsaco)"),
     ("-relocation-model", "pic|static", "(default: pic)"),
@@ -114,7 +114,7 @@ impl<'a> Parser<'a> {
                 self.compiler.target(text).map_err(|error| error.to_string())?;
                 self.compiler.triple = Some(text.to_owned()).filter(|triple| !triple.is_empty());
             }
-            "mcpu" => {}
+            "mcpu" => self.compiler.processor = Some(text.to_owned()).filter(|name| !name.is_empty()),
             "mattr" => options.features.extend([",", text]),
             "filetype" => self.file_type = Some(choose(text, [("obj", Product::Object), ("asm", Product::Assembly)])?),
             "relocation-model" => options.position_independent = choose(text, [("pic", true), ("static", false)])?,

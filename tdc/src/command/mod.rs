@@ -105,5 +105,21 @@ fn statistics(output: &Output, total: Duration) -> String {
     let counters =
         Counter::ALL.iter().map(|&counter| format!("    \"{}\": {}", counter.name(), output.stats.get(counter)));
     let (times, counters) = (times.join(",\n"), counters.collect::<Vec<_>>().join(",\n"));
-    format!("{{\n  \"seconds\": {{\n{times}\n  }},\n  \"counters\": {{\n{counters}\n  }}\n}}\n")
+    let kernels = output.reports.iter().map(|report| {
+        let figures: String = report.figures.iter().map(|(name, number)| format!("\"{name}\": {number}, ")).collect();
+        let name: String = report.name.encode_utf16().map(json_unit).collect();
+        format!("    \"{name}\": {{ {figures}\"limited_by\": \"{}\" }}", report.limited_by)
+    });
+    let kernels = match kernels.collect::<Vec<_>>().join(",\n") {
+        none if none.is_empty() => none,
+        kernels => format!(",\n  \"kernels\": {{\n{kernels}\n  }}"),
+    };
+    format!("{{\n  \"seconds\": {{\n{times}\n  }},\n  \"counters\": {{\n{counters}\n  }}{kernels}\n}}\n")
+}
+
+fn json_unit(unit: u16) -> String {
+    match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii_graphic() && !b"\"\\".contains(&byte) => char::from(byte).into(),
+        _ => format!("\\u{unit:04x}"),
+    }
 }

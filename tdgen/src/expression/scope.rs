@@ -79,6 +79,10 @@ pub struct Environment {
 }
 
 impl Environment {
+    pub fn filled(&self, word: &Word) -> Word {
+        Word { text: self.spell(&word.text, |_| true), place: word.place }
+    }
+
     pub fn add(&mut self, Entry { key, value }: &Entry) -> Result<()> {
         if key.as_name()?.starts_with(|first: char| first.is_ascii_uppercase()) {
             let types = value.words()?.iter().map(Type::parse).collect::<Result<Vec<_>>>()?;

@@ -205,6 +205,11 @@ impl<'a> Model<'a> {
         self.opcodes.push(opcode);
     }
 
+    /// Whether its threads are the lanes of a wave.
+    pub fn has_waves(&self) -> bool {
+        self.description.get("simt").is_some()
+    }
+
     pub fn opcode_names(&self) -> impl Iterator<Item = &String> {
         self.by_name.keys()
     }
@@ -235,12 +240,16 @@ impl<'a> Model<'a> {
     fn read_sequence(&self, Entry { key, value }: &Entry) -> Result<Vec<Sequence>> {
         let (head, sets) = key.text.split_once(" for ").unwrap_or((&key.text, &key.text[..0]));
         let (name, parameters) = signature(&key.part(head))?;
-        let ways = value.list()?.iter().map(|way| Expr::parse(&way.word()?)).collect::<Result<Vec<_>>>()?;
-        let sequence = |environment| {
-            let (name, parameters, ways) = (name.clone(), parameters.clone(), ways.clone());
-            Sequence { name, parameters, environment, ways }
+        let sequence = |environment: Environment| {
+            let ways = value.list()?.iter().map(|way| Expr::parse(&environment.filled(&way.word()?)));
+            Ok(Sequence {
+                name: name.clone(),
+                parameters: parameters.clone(),
+                ways: ways.collect::<Result<_>>()?,
+                environment,
+            })
         };
-        Ok(self.variants(&key.part(sets).split())?.into_iter().map(sequence).collect())
+        self.variants(&key.part(sets).split())?.into_iter().map(sequence).collect()
     }
 }
 

@@ -17,6 +17,9 @@ const QUESTIONS: &[(&str, bool)] = &[
     ("is_near", true),
     ("is_volatile", true),
     ("is_sequential", true),
+    ("is_invariant", true),
+    ("is_scalar", true),
+    ("is_local", true),
     ("offset", false),
     ("alignment", false),
     ("space", false),
@@ -58,6 +61,10 @@ pub struct Emitter<'a> {
     /// How many results the root has, if it is an intrinsic.
     pub results: usize,
     names: usize,
+    /// For the first result of an instruction, by its code, the second.
+    seconds: Vec<(String, Val)>,
+    /// The variables for the values that have been given registers.
+    held: Vec<proc_macro2::Ident>,
 }
 
 pub fn reg(unit: usize) -> TokenStream {
@@ -92,6 +99,8 @@ impl<'a> Emitter<'a> {
             features: 0,
             results: 0,
             names: 0,
+            seconds: Vec::new(),
+            held: Vec::new(),
         }
     }
 
@@ -227,6 +236,7 @@ impl<'a> Emitter<'a> {
             let register = operand.register().expect("a definition is a register");
             let (class, is_first) = (class_id(register.class), operand.is_result() && matches!(given, Val::Nothing));
             let vreg = match result.filter(|_| is_first) {
+                Some(_) if self.model.has_waves() => self.act(quote!(cx.result(result))),
                 Some(ty) => {
                     self.check_class(self.model.registers.need_holder(ty, call.place)?.0, register, call.place)?;
                     self.act(quote!(cx.result(result)))
@@ -239,6 +249,8 @@ impl<'a> Emitter<'a> {
             };
             if is_first {
                 given = Val::Operand(vreg.clone(), Some(register.class));
+            } else if operand.is_result() {
+                self.seconds.push((given.rust().to_string(), Val::Operand(vreg.clone(), Some(register.class))));
             }
             defs.push(quote!(#vreg.as_def()));
         }
@@ -362,6 +374,10 @@ impl<'a> Emitter<'a> {
 
     fn register(&mut self, value: Val, register: &RegisterOperand, place: Place) -> Result<TokenStream> {
         match value {
+            Val::Value(value, _) if self.model.has_waves() && register.role == Role::Base => {
+                Ok(self.act(quote!(cx.base(#value))))
+            }
+            other if self.model.has_waves() && self.stage == Stage::Selection => self.any_operand(other, place),
             Val::Value(value, ty) => {
                 let unknown =
                     || place.mistake("the type of this is not known").help("give it in the pattern: `a::<i32>`");
@@ -381,6 +397,76 @@ impl<'a> Emitter<'a> {
             Val::Operand(code, None) => Ok(code),
             _ => Err(place.mistake("expected a register")),
         }
+    }
+
+    /// With waves, an operand is given its bank after selection. An address is made before all else, as that may change
+    /// a status register.
+    fn any_operand(&mut self, value: Val, place: Place) -> Result<TokenStream> {
+        Ok(match value {
+            Val::Value(value, _) => {
+                let name = format_ident!("held_{}", value.to_string());
+                if !self.held.contains(&name) {
+                    self.actions = {
+                        let actions = &self.actions;
+                        quote!(let #name = cx.register(#value); #actions)
+                    };
+                    self.held.push(name.clone());
+                }
+                quote!(#name)
+            }
+            Val::Operand(code, _) => code,
+            other => {
+                let number = self.as_number(other, place)?.rust();
+                quote!(Operand::number(#number))
+            }
+        })
+    }
+
+    /// What only the rules of a machine with waves may call.
+    fn wave_call(&mut self, call: &Call) -> Result<Option<Val>> {
+        let operand =
+            |own: &mut Self, expr: &Expr| own.evaluate(expr).and_then(|value| own.any_operand(value, expr.place));
+        let code = match call.name.as_str() {
+            "lo" | "hi" => {
+                let (whole, first) = (operand(self, &call.takes(1)?[0])?, u8::from(call.name == "hi"));
+                quote!(#whole.part(#first, 1))
+            }
+            "pair" => {
+                let (low, high) = (operand(self, &call.takes(2)?[0])?, operand(self, &call.args[1])?);
+                self.act(quote!(cx.pair(#low, #high)))
+            }
+            "words" => {
+                let whole = operand(self, &call.takes(3)?[0])?;
+                let (first, width) = (self.constant(&call.args[1])? as u8, self.constant(&call.args[2])? as u8);
+                quote!(#whole.part(#first, #width))
+            }
+            "is_sole" => {
+                let value = self.value(&call.takes(1)?[0])?;
+                return Ok(Some(Val::Bool(quote!(cx.is_sole(#value)))));
+            }
+            "modified" => {
+                let (plain, modifiers) = (operand(self, &call.takes(2)?[0])?, self.constant(&call.args[1])? as u8);
+                quote!(#plain.modified(#modifiers))
+            }
+            "second" => {
+                let first = operand(self, &call.takes(1)?[0])?.to_string();
+                let second = self.seconds.iter().find(|own| own.0 == first).map(|own| own.1.clone());
+                return second.map(Some).ok_or_else(|| call.place.mistake("this instruction has no second result"));
+            }
+            "is_within" => {
+                let (value, bits) = (self.value(&call.takes(2)?[0])?, self.number(&call.args[1])?.rust());
+                return Ok(Some(Val::Bool(quote!(cx.is_within(#value, #bits)))));
+            }
+            "info" => {
+                let (name, declared) =
+                    (call.takes(1)?[0].as_name()?, self.model.description.need("simt")?.words_at("info")?);
+                let unknown = || call.place.unknown("info", name, declared.iter().map(|word| &word.text));
+                let index = declared.iter().position(|word| word.text == name).ok_or_else(unknown)?;
+                return Ok(Some(Val::Number(quote!(cx.info(#index)))));
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(Val::Operand(code, None)))
     }
 
     /// Classes of one bank are views of the same registers, so an instruction may read one as another.
@@ -453,6 +539,7 @@ impl<'a> Emitter<'a> {
                 let index = self.constant(&call.takes(1)?[0])? as u32;
                 Val::Operand(quote!(Operand::edge(#index)), None)
             }
+            _ if self.model.has_waves() => return self.wave_call(call),
             _ => return Ok(None),
         }))
     }
@@ -460,6 +547,10 @@ impl<'a> Emitter<'a> {
     fn sequence_call(&mut self, call: &Call) -> Result<Option<Val>> {
         if self.model.opcodes_named(&call.name).is_some() {
             return self.assignment(call, &[]).map(Some);
+        }
+        if call.name == "hi" && self.model.has_waves() {
+            let pair = self.evaluate(&call.takes(1)?[0])?.rust();
+            return Ok(Some(Val::Operand(quote!(Operand::physical(Reg(#pair.reg.0 + 1))), None)));
         }
         let mut named = self.model.sequences.iter().filter(|sequence| sequence.name == call.name).peekable();
         if named.peek().is_none() {
@@ -501,6 +592,11 @@ impl<'a> Language<'a> for Emitter<'a> {
         if self.stage == Stage::Selection && ["pic", "large", "optimizing"].contains(&name) {
             let method = format_ident!("is_{name}");
             return Some(Val::Bool(quote!(cx.#method())));
+        }
+        if let Some(bit) =
+            self.model.features.iter().position(|own| own == name).filter(|_| self.stage == Stage::Sequence)
+        {
+            return Some(Val::Bool(quote!((out.features >> #bit & 1 != 0))));
         }
         let unit = reg(self.model.registers.units.get_index_of(name)?);
         Some(Val::Operand(quote!(Operand::physical(#unit)), None))

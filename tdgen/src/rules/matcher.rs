@@ -57,7 +57,7 @@ impl<'e, 'a> Matcher<'e, 'a> {
                     let mistake = pattern.place.mistake(format_args!("the type of this `{}` is not known", op.name));
                     return Err(mistake.help("give it, as in `add::<i32>(a, b)`, or give the rule variants with a `T`"));
                 }
-                let ty = op.result.and_then(|slot| self.type_of(slot, variables));
+                let ty = op.result.and_then(|slot| self.type_of(slot, variables).or(pattern.ty));
                 self.bind("it", Val::Value(root.to_token_stream(), ty));
                 self.operation(pattern, &root, variables, false)
             }
@@ -74,7 +74,8 @@ impl<'e, 'a> Matcher<'e, 'a> {
         match slot {
             Slot::T => t,
             Slot::U => u,
-            Slot::Ptr => Some(self.emitter.model.pointer),
+            // With waves, an address's width depends on its space.
+            Slot::Ptr => Some(self.emitter.model.pointer).filter(|_| !self.emitter.model.has_waves()),
             Slot::I1 => Some(Type::int(1)),
             Slot::I8 => Some(Type::int(8)),
             Slot::Bool => t.map(|t| Type { lanes: t.lanes, ..Type::int(1) }),
@@ -143,7 +144,7 @@ impl<'e, 'a> Matcher<'e, 'a> {
         let Shape::Op(op, args) = &pattern.shape else { unreachable!("the callers look at the shape") };
         self.check_ranges(op, variables, pattern)?;
         self.test_op(path, op);
-        let ty = op.result.and_then(|slot| self.type_of(slot, variables));
+        let ty = op.result.and_then(|slot| self.type_of(slot, variables).or(pattern.ty));
         if op.result == Some(Slot::T) {
             self.test_type(path, ty, is_implied);
         }

@@ -9,7 +9,7 @@ use crate::expression::{Call, Definition, Environment, Expr, Kind, Language, Val
 use crate::ir::{OPERATIONS, Type};
 use crate::mistake::{Mistakes, Place, Result};
 use crate::model::{Family, Gives, Model, Opcode, OperandKind};
-use crate::source::Node;
+use crate::source::{Node, Word};
 use indexmap::{IndexMap, IndexSet};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -46,6 +46,8 @@ struct Source<'a> {
     action: Action<'a>,
     needs: u64,
     priority: i64,
+    /// With waves, whether it is only for scalar values, or only for the others.
+    is_scalar: Option<bool>,
 }
 
 enum Action<'a> {
@@ -77,14 +79,21 @@ impl Rules {
         for (number, opcode) in model.opcodes.iter().enumerate() {
             if let Some(pattern) = opcode.does.as_ref().filter(|_| !opcode.is_recoding) {
                 let (action, priority) = (Action::Opcode(number), opcode.priority);
-                let source =
-                    Source { pattern, patterns: &opcode.patterns, condition: None, action, needs: 0, priority };
+                let source = Source {
+                    pattern,
+                    patterns: &opcode.patterns,
+                    condition: None,
+                    action,
+                    needs: 0,
+                    priority,
+                    is_scalar: None,
+                };
                 gatherer.add(&source, &opcode.environment);
             }
         }
         for group in mistakes.note(model.description.section("rules")).unwrap_or_default() {
             for rule in mistakes.note(group.value.list()).unwrap_or_default() {
-                mistakes.note(gatherer.add_written(rule));
+                mistakes.note(gatherer.add_written(&group.key.text, rule));
             }
         }
         let Gatherer { mut rules, types, .. } = gatherer;
@@ -101,18 +110,24 @@ impl Rules {
 }
 
 impl Gatherer<'_> {
-    fn add_written(&mut self, rule: &Node) -> Result<()> {
-        let (pattern, emit) = (Expr::parse(&rule.need("match")?.word()?)?, Expr::parse(&rule.need("emit")?.word()?)?);
-        let condition = rule.word_at("when")?.as_ref().map(Expr::parse).transpose()?;
-        let source = Source {
-            pattern: &pattern,
-            patterns: &self.model.definitions.patterns,
-            condition: condition.as_ref(),
-            action: Action::Emit(&emit),
-            needs: Model::mask(&rule.words_at("needs")?, &self.model.features, "feature")?,
-            priority: rule.int_or("priority", 0)?,
-        };
-        self.model.variants(&rule.words_at("for")?)?.iter().for_each(|variant| self.add(&source, variant));
+    fn add_written(&mut self, group: &str, rule: &Node) -> Result<()> {
+        let unit = ["vector", "scalar"].iter().position(|unit| self.model.has_waves() && group.starts_with(unit));
+        for variant in &self.model.variants(&rule.words_at("for")?)? {
+            let read = |word: &Word| Expr::parse(&variant.filled(word));
+            let (pattern, emit) = (read(&rule.need("match")?.word()?)?, read(&rule.need("emit")?.word()?)?);
+            let condition = rule.word_at("when")?.as_ref().map(read).transpose()?;
+            let needs = Vec::from_iter(rule.words_at("needs")?.iter().map(|word| variant.filled(word)));
+            let source = Source {
+                pattern: &pattern,
+                patterns: &self.model.definitions.patterns,
+                condition: condition.as_ref(),
+                action: Action::Emit(&emit),
+                needs: Model::mask(&needs, &self.model.features, "feature")?,
+                priority: rule.int_or("priority", 0)?,
+                is_scalar: unit.map(|unit| unit == 1),
+            };
+            self.add(&source, variant);
+        }
         Ok(())
     }
 
@@ -154,7 +169,13 @@ impl Gatherer<'_> {
         };
         let mut matcher = Matcher::new(&mut emitter);
         let result = matcher.root(pattern, default)?;
-        let Matcher { tests, size, is_nested, .. } = matcher;
+        let Matcher { mut tests, size, is_nested, .. } = matcher;
+        if let Some(is_scalar) = source.is_scalar {
+            tests.insert(
+                1.min(tests.len()),
+                Test { path: Path::default(), aspect: Aspect::Unit, is: is_scalar.to_string() },
+            );
+        }
         emitter.need_features(source.needs, place)?;
         alternative.conditions.iter().chain(source.condition).try_for_each(|condition| emitter.require(condition))?;
         let arguments = if let Shape::Intrinsic(_, args) = &pattern.shape { Some(args.len()) } else { None };

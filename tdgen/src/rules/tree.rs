@@ -42,6 +42,8 @@ pub enum Aspect {
     Lane,
     /// A number passed to one of the target's operations.
     Argument,
+    /// Whether the scalar unit of a machine with waves computes it.
+    Unit,
 }
 
 impl Aspect {
@@ -54,6 +56,7 @@ impl Aspect {
             Aspect::Bits => quote!(cx.bits(#path)),
             Aspect::Lane => quote!(cx.first_lane(#path)),
             Aspect::Argument => quote!(#path),
+            Aspect::Unit => quote!(cx.is_scalar(#path)),
         }
     }
 }

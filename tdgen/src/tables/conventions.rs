@@ -19,6 +19,10 @@ const NUMBERS: &[(&str, u16)] = &[
     ("preserve_all", 15),
     ("arm_aapcs", 67),
     ("x86_64_sysv", 78),
+    ("spir_kernel", 76),
+    ("amdgpu_ps", 89),
+    ("amdgpu_cs", 90),
+    ("amdgpu_kernel", 91),
 ];
 
 /// What a placement rule may ask of a value.
@@ -71,6 +75,7 @@ fn convention(model: &Model, Entry { key, value }: &Entry) -> Result<TokenStream
         stacked.extend(if rule.flag("stacked")? { registers.list(rule.need("registers")?)? } else { Vec::new() });
     }
     let (returns_address, stacked) = (value.flag("returns_address")?, reg_list(&stacked));
+    let is_entry = value.flag("is_entry")?;
     Ok(quote!(CallingConvention {
         variadic_count: #variadic_count,
         returns_address: #returns_address,
@@ -85,7 +90,7 @@ fn convention(model: &Model, Entry { key, value }: &Entry) -> Result<TokenStream
         exception: #exception,
         extend_to: #extend_to,
         stack_slot: #stack_slot,
-        va_list: #va_list,
+        va_list: #va_list, is_entry: #is_entry,
     }))
 }
 

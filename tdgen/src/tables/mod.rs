@@ -7,6 +7,7 @@ mod layouts;
 mod opcodes;
 mod processors;
 mod registers;
+mod simt;
 pub mod timing;
 
 pub use encoders::operand_scope;
@@ -111,9 +112,11 @@ fn header(model: &Model) -> Result<TokenStream> {
     let unaligned_access = target.flag("unaligned_access")?;
     let (pointer_bits, features) = (model.pointer.lane_bits, &model.features);
     let pointer_class = model.registers.need_holder(model.pointer, target.need("pointer_bits")?.place)?.0 as u8;
+    let simt = simt::table(model)?;
+    let processors = if model.description.get("processors").is_some() { quote!(PROCESSORS) } else { quote!(&[]) };
     Ok(quote! {
-        name: #name,
-        architectures: &[#(#architectures),*],
+        simt: #simt, processors: || #processors,
+        name: #name, architectures: &[#(#architectures),*],
         pointer_bits: #pointer_bits,
         unaligned_access: #unaligned_access,
         pointer_class: ClassId(#pointer_class),
@@ -206,7 +209,7 @@ fn power_of_two(node: &Node) -> Result<u32> {
         .ok_or_else(|| node.place.mistake("expected a power of two"))
 }
 
-fn required_sequences(model: &Model) -> Result<TokenStream> {
+fn sequence_fields(model: &Model, wanted: &[(&str, &str)]) -> Result<TokenStream> {
     let field = |&(name, parameters): &(&str, &str)| {
         let count = parameters.split_terminator(',').count();
         let is_it = |own: &&crate::model::Sequence| own.name == name && own.parameters.len() == count;
@@ -216,9 +219,14 @@ fn required_sequences(model: &Model) -> Result<TokenStream> {
             (format_ident!("{name}"), model.sequences.iter().find(is_it).ok_or_else(missing)?.function());
         Ok(quote!(#name: #function,))
     };
+    wanted.iter().map(field).collect()
+}
+
+fn required_sequences(model: &Model) -> Result<TokenStream> {
     let far_jump = model.sequences.iter().find(|own| own.name == "far_jump").map(|own| own.function());
     let far_jump = optional(far_jump.map(|function| quote!(#function)));
-    REQUIRED_SEQUENCES.iter().map(field).chain([Ok(quote!(far_jump: #far_jump,))]).collect()
+    let fields = sequence_fields(model, REQUIRED_SEQUENCES)?;
+    Ok(quote!(#fields far_jump: #far_jump,))
 }
 
 fn optional(code: Option<TokenStream>) -> TokenStream {

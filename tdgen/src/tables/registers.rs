@@ -66,7 +66,9 @@ fn class(model: &Model, number: usize) -> Result<TokenStream> {
     let (name, class) = registers.classes.get_index(number).expect("it is a class's number");
     let ty = class.saved_as;
     let required = |sequence: &str| {
-        sequence_for(model, sequence, &[ty]).ok_or_else(|| {
+        // With waves, the stages spell copies out themselves, and keep scalars in lanes.
+        let spare = model.has_waves().then(|| quote!(|_, _| false));
+        sequence_for(model, sequence, &[ty]).or(spare).ok_or_else(|| {
             let mistake = class.place.mistake(format_args!("there is no sequence `{sequence}` for `{ty}`"));
             mistake.help("each class needs `copy`, `store` and `load` for the type that it is `saved_as`")
         })

@@ -178,7 +178,7 @@ impl Legalizer<'_, '_> {
 
     /// A copy of `vector` on the stack, with lanes of a size that can be addressed; and the address of one of those.
     fn spread_in_memory(&mut self, vector: Value, index: Value) -> (Type, Access, Value, Value) {
-        let (ty, pointer) = (self.ir.ty(vector), self.cx.target.pointer());
+        let (ty, pointer) = (self.ir.ty(vector), self.cx.target.stack_address());
         let ty = if ty.is_int() { ty.with_lane(Type::int(8 * ty.lane().bytes().min(Type::MAX_BITS / 8))) } else { ty };
         let (room, size) = (ty.lanes().next_power_of_two(), ty.lane().bytes());
         let ((slot, how), spread) = (self.temporary(room * size), self.resize(Op::Anyext, ty, vector));

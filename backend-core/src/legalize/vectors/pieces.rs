@@ -112,7 +112,7 @@ impl Legalizer<'_, '_> {
         self.ir.wide_constant(ty, (0..ty.lanes()).flat_map(lane))
     }
 
-    pub(super) fn lane_of(&mut self, vector: Value, index: u32) -> Value {
+    pub(in crate::legalize) fn lane_of(&mut self, vector: Value, index: u32) -> Value {
         let mut vector = self.resolve(vector);
         let ty = self.ir.ty(vector);
         if self.ir[vector].op.is_constant() {
@@ -170,7 +170,7 @@ impl Legalizer<'_, '_> {
         }
     }
 
-    pub(super) fn of_lanes(&mut self, ty: Type, mut lane: impl FnMut(&mut Self, u32) -> Value) -> Value {
+    pub(in crate::legalize) fn of_lanes(&mut self, ty: Type, mut lane: impl FnMut(&mut Self, u32) -> Value) -> Value {
         let whole = if let Step::Mask(mask) = self.step_for(ty) { mask } else { ty };
         let (piece_type, mut pieces) = (self.piece_type(whole), Leaves::new());
         for index in 0..ty.lanes() {
