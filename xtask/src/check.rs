@@ -49,6 +49,8 @@ struct Failure {
 
 pub struct Suite {
     pub target: &'static Target,
+    /// Its programs give their verdict by their exit status, and may print anything.
+    pub is_self_checking: bool,
     options: CheckOptions,
     compiler: Compiler,
     progress: indicatif::ProgressBar,
@@ -65,6 +67,7 @@ impl Suite {
     fn with(compiler: Compiler, options: CheckOptions) -> Self {
         Self {
             target: options.compiler.target,
+            is_self_checking: false,
             compiler,
             options,
             progress: indicatif::ProgressBar::no_length(),
@@ -122,6 +125,14 @@ impl Suite {
         Ok(())
     }
 
+    /// Why the compiler refuses a module, if it does.
+    pub fn refusal(&self, module: &Module) -> Result<Option<String>> {
+        let job = Job::new()?;
+        let output = self.compiler.command(0, &[], &module.bitcode, &job.path("tdc.o")).output()?;
+        let said = String::from_utf8_lossy(&output.stderr).into_owned();
+        Ok((output.status.code() == Some(1) && !said.contains("internal error")).then_some(said))
+    }
+
     /// Drops a case that one of LLVM's tools refused; a tool that is missing, or a full disk, stays an error.
     pub fn drop_if_refused(&self, error: anyhow::Error) -> Result<()> {
         if error.is::<std::io::Error>() {
@@ -135,7 +146,8 @@ impl Suite {
         self.check_object(module, |job, object| {
             let program = job.path("program");
             job.run(&mut self.target.link(self.options.linker, object, &program)?)?;
-            compare_output(&job.run(&mut self.target.execute(&program, seconds * PATIENCE))?, expected)
+            let printed = job.run(&mut self.target.execute(&program, seconds * PATIENCE))?;
+            if self.is_self_checking { Ok(()) } else { compare_output(&printed, expected) }
         })
     }
 

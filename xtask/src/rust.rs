@@ -33,7 +33,7 @@ pub fn module(target: &'static Target, ir: Ir) -> Result<Module> {
         fs::write(job.path("Cargo.toml"), MANIFEST)?;
         fs::write(job.path("rust.rs"), &source)?;
         let mut cargo = command!(commands.join("cargo"), "rustc", "--release", "-Zbuild-std", "--target", &triple);
-        cargo.args(["--target-dir=.", "--", "--emit=llvm-bc", &format!("-Clinker={}-gcc", target.triple())]);
+        cargo.args(["--target-dir=.", "--", "--emit=llvm-bc", "-Clinker=true"]);
         cargo.env("RUSTC", commands.join("rustc")).env("RUSTC_BOOTSTRAP", "1").env("RUSTFLAGS", flags);
         job.run(cargo.env("CARGO_PROFILE_RELEASE_LTO", "fat").env("CARGO_PROFILE_RELEASE_OPT_LEVEL", level))?;
         let made = files_in(&job.path(triple).join("release/deps"), "bc")?;

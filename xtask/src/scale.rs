@@ -1,7 +1,7 @@
 //! Compiles modules of extreme shapes at one size and at ten times that, and compares the time and the memory.
 
 use crate::compiler::CompilerOptions;
-use crate::shell::{Job, quote};
+use crate::shell::{Job, command, quote};
 use anyhow::{Result, ensure};
 use wait4::Wait4;
 
@@ -134,11 +134,14 @@ pub fn run(options: &ScaleOptions) -> Result<()> {
             let mut best = [(f64::MAX, 0.0); 2];
             for _ in 0..ROUNDS {
                 for ((_, input), best) in inputs.iter().zip(&mut best) {
-                    let mut command = compiler.command(level, &[], input, &job.path("out.o"));
+                    // A child of this process would start with its peak memory.
+                    let compile = compiler.command(level, &[], input, &job.path("out.o"));
+                    let mut command = command!("time", "--format=%M", "-o", job.path("peak"), compile.get_program());
+                    command.args(compile.get_args());
                     let used = command.spawn()?.wait4()?;
                     ensure!(used.status.success(), "{}: {}", quote(&command), used.status);
                     let time = (used.rusage.utime + used.rusage.stime).as_secs_f64() * 1e3;
-                    *best = (best.0.min(time), used.rusage.maxrss as f64);
+                    *best = (best.0.min(time), std::fs::read_to_string(job.path("peak"))?.trim().parse()?);
                 }
             }
             let [small, large] = best;

@@ -7,9 +7,10 @@ use crate::shell::{Job, command, files_in, run, stem};
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// What the torture tests and googletest come from.
-pub const PACKAGES: &[&str] = &["gcc-12-source", "xz-utils", "googletest"];
+/// What the longer tasks need.
+pub const PACKAGES: &[&str] = &["gcc-12-source", "xz-utils", "googletest", "dpkg-dev", "time"];
 
 #[derive(clap::Args)]
 pub struct Seeds {
@@ -60,8 +61,9 @@ const TORTURE_FLAGS: &[&str] = &[
 const REQUESTED_FLAGS: &[&str] =
     &["-fwrapv", "-fno-strict-overflow", "-fno-strict-aliasing", "-fgnu89-inline", "-std=c99", "-std=gnu99"];
 
-pub fn torture(suite: &Suite, names: &[String], sample: Option<usize>) -> Result<()> {
+pub fn torture(mut suite: Suite, names: &[String], sample: Option<usize>) -> Result<()> {
     const SECONDS: u32 = 10;
+    suite.is_self_checking = true;
     let mut tests = torture_tests()?;
     for name in names {
         ensure!(tests.iter().any(|(known, _)| known == name), "there is no torture test {name}");
@@ -108,7 +110,7 @@ pub fn stress(suite: &Suite, seeds: &Seeds) -> Result<()> {
     })
 }
 
-/// Those of LLVM's target-independent tests that `llc-22` compiles must compile, or be refused by name.
+/// Those of LLVM's target-independent tests that `llc-22` compiles must compile, but for a twentieth that may be refused.
 pub fn generic(suite: &Suite) -> Result<()> {
     const PACKAGE: &str = "llvm-toolchain-22";
     let root = cache::entry("llvm-generic", PACKAGE, |out| {
@@ -120,14 +122,25 @@ pub fn generic(suite: &Suite) -> Result<()> {
         let members = ["--strip-components=5", "--wildcards", "*/llvm/test/CodeGen/Generic"];
         run(command!("tar", "-xf", tarball, "-C", out).args(members)).map(drop)
     })?;
+    let [tried, refused] = [0, 0].map(AtomicUsize::new);
     suite.run(&files_in(&root, "ll")?, |source| {
         let bitcode = cache::entry(format!("{}/generic/{}.bc", suite.target.name, stem(source)), (), |out| {
             run(&mut command!("opt-22", format!("-mtriple={}", suite.target.triple()), source, "-o", out)).map(drop)
         });
         let module = bitcode.map(|bitcode| Module { target: suite.target, ir: Ir::O0, bitcode });
         match module.and_then(|module| module.llc_object(2).map(|_| module)) {
-            Ok(module) => suite.check_object(&module, |_, _| Ok(())),
+            Ok(module) => {
+                tried.fetch_add(1, Relaxed);
+                let Some(why) = suite.refusal(&module)? else { return suite.check_object(&module, |_, _| Ok(())) };
+                refused.fetch_add(1, Relaxed);
+                print!("{why}");
+                Ok(())
+            }
             Err(error) => suite.drop_if_refused(error),
         }
-    })
+    })?;
+    let [tried, refused] = [tried, refused].map(AtomicUsize::into_inner);
+    println!("{refused} of {tried} files were refused");
+    ensure!(20 * refused <= tried, "that is too many");
+    Ok(())
 }

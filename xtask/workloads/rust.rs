@@ -11,6 +11,10 @@ static DROPPED: AtomicU32 = AtomicU32::new(0);
 
 thread_local!(static STATE: Cell<u128> = const { Cell::new(1) });
 
+/// On AArch64 the standard library calls this in `compiler_builtins`, for which libgcc stands in here.
+#[unsafe(no_mangle)]
+extern "C" fn __rust_enable_lse() {}
+
 struct Guard;
 
 impl Drop for Guard {

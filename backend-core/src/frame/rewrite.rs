@@ -10,7 +10,7 @@ use super::{add_any_offset, offset_operands, require};
 use crate::ids::Span;
 use crate::machine::{Block, Function, Inst, InstFlags, Kind, Operand, OperandFlags, Operands, Slot};
 use crate::stats::Counter;
-use crate::target::{Class, ClassId, Form, Opcode, OpcodeFlags, OperandInfo, Reg, Sequence, Target};
+use crate::target::{Class, ClassId, Form, Opcode, OpcodeFlags, OperandInfo, Reg, RegSet, Sequence, Target};
 use crate::{Context, Error, Result, bail};
 
 /// How many instructions ahead to look for a register that is about to be overwritten.
@@ -40,6 +40,8 @@ pub struct Rewrite<'a, 'c> {
     /// The old instructions from the one at hand to the end of its block.
     rest: Span,
     outcome: Outcome,
+    /// Once it is asked for, a register that the function leaves idle.
+    free: Option<Option<Reg>>,
 }
 
 /// Appends an access to memory at a register and an offset, or says that it does not reach.
@@ -55,7 +57,7 @@ impl<'a, 'c> Rewrite<'a, 'c> {
         buffers: &'a mut Buffers,
     ) -> Self {
         let (target, rest) = (cx.target, Span::default());
-        Rewrite { cx, target, function, usage, geometry, buffers, rest, outcome: Outcome::Done }
+        Rewrite { cx, target, function, usage, geometry, buffers, rest, outcome: Outcome::Done, free: None }
     }
 
     pub fn run(mut self, region: &Region) -> Result<Outcome> {
@@ -281,7 +283,7 @@ impl<'a, 'c> Rewrite<'a, 'c> {
             return write(self.function, self.target.frame.scratch);
         }
         let (target, function) = (self.target, &*self.function);
-        let free = self.usage.free_register(target, function).or_else(|| self.dead_register(inst));
+        let free = self.free.get_or_insert_with(|| self.usage.free_register(target, function)).or_else(|| self.dead_register(inst));
         if let Some(spare) = free.filter(|_| self.cx.apply(Counter::Scavenge)) {
             return write(self.function, spare);
         }
@@ -292,7 +294,7 @@ impl<'a, 'c> Rewrite<'a, 'c> {
         let refusal = || Error::unsupported("an access this far into the frame, with no register free");
         let function = &*self.function;
         let victim =
-            self.usage.spare_registers(target, function).find(|&reg| self.first_access(&[inst], reg).is_none());
+            self.usage.spare_registers(target, function).find(|&reg| self.touched(inst).all(|unit| unit != reg));
         let goes_on = !target.opcode(inst.opcode).flags.intersects(OpcodeFlags::ENDS | OpcodeFlags::CALLS);
         let victim = victim.filter(|_| goes_on).ok_or_else(refusal)?;
         let (class, geometry, slot) = (target.class(target.pointer_class), self.geometry, self.usage.emergency);
@@ -307,36 +309,33 @@ impl<'a, 'c> Rewrite<'a, 'c> {
 
     /// A spare register that is written before it is read, from the instruction at hand on.
     fn dead_register(&self, inst: Inst) -> Option<Reg> {
-        let rest = &self.function.insts[self.rest];
-        let (ahead, is_part) = (&rest[..rest.len().min(LOOKAHEAD)], inst != rest[0]);
-        // What a part of a pseudo-instruction may overwrite does not show in the operands of the whole.
-        let is_spared = |reg| !is_part || self.first_access(&[inst, rest[0]], reg).is_none();
-        let mut spare = self.usage.spare_registers(self.target, self.function);
-        spare.find(|&reg| is_spared(reg) && self.first_access(ahead, reg) == Some(Kind::Def))
+        let (target, function) = (self.target, &*self.function);
+        let rest = &function.insts[self.rest];
+        // The instruction at hand may write a register while it still needs the address. And what a part of a
+        // pseudo-instruction may overwrite does not show in the operands of the whole.
+        let writes_early = |own: &Operand| {
+            own.kind == Kind::Def && (own.flags.contains(OperandFlags::EARLY) || units(target, function, own).count() > 1)
+        };
+        let mut live = RegSet::EMPTY;
+        if inst != rest[0] || function.operands_of(inst).iter().any(writes_early) {
+            self.touched(inst).chain(self.touched(rest[0])).for_each(|unit| live.insert(unit));
+        }
+        rest.iter().take(LOOKAHEAD).find_map(|&inst| {
+            self.accessed(inst, Kind::Use).for_each(|unit| live.insert(unit));
+            self.touched(inst).find(|&reg| !live.contains(reg) && self.usage.is_spare(target, function, reg))
+        })
     }
 
-    /// Whether the first of `insts` that touches `reg` reads it, or only writes it.
-    fn first_access(&self, insts: &[Inst], reg: Reg) -> Option<Kind> {
-        insts.iter().enumerate().find_map(|(index, &inst)| {
-            let has = |kind: Kind| {
-                let mut operands = self.function.operands_of(inst).iter().filter(|operand| operand.kind == kind);
-                operands.any(|operand| match kind {
-                    Kind::Clobbers => self.function.clobbers[operand.id as usize].whole.contains(reg),
-                    _ => units(self.target, self.function, operand).any(|unit| unit == reg),
-                })
-            };
-            // The instruction at hand may write a register while it still needs the address.
-            let writes_early = |own: &Operand| {
-                own.kind == Kind::Def
-                    && (own.flags.contains(OperandFlags::EARLY) || units(self.target, self.function, own).count() > 1)
-            };
-            let is_early = || index == 0 && self.function.operands_of(inst).iter().any(writes_early);
-            if has(Kind::Use) {
-                Some(Kind::Use)
-            } else {
-                (has(Kind::Def) || has(Kind::Clobbers)).then(|| if is_early() { Kind::Use } else { Kind::Def })
-            }
-        })
+    fn accessed(&self, inst: Inst, kind: Kind) -> impl Iterator<Item = Reg> {
+        let operands = self.function.operands_of(inst).iter().filter(move |operand| operand.kind == kind);
+        operands.flat_map(|operand| units(self.target, self.function, operand))
+    }
+
+    /// The units that `inst` reads, writes or destroys.
+    fn touched(&self, inst: Inst) -> impl Iterator<Item = Reg> {
+        let clobbers = self.function.operands_of(inst).iter().filter(|operand| operand.kind == Kind::Clobbers);
+        let destroyed = clobbers.flat_map(|operand| self.function.clobbers[operand.id as usize].whole.iter());
+        self.accessed(inst, Kind::Use).chain(self.accessed(inst, Kind::Def)).chain(destroyed)
     }
 }
 

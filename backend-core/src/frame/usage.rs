@@ -129,14 +129,17 @@ impl Usage {
         }
     }
 
-    /// The registers that may hold an address for a moment if no value is in them: those that the caller gives up,
-    /// and those that are saved for it anyway.
-    pub fn spare_registers(&self, target: &Target, function: &Function) -> impl Iterator<Item = Reg> {
+    /// Whether `reg` may hold an address for a moment if no value is in it: the caller gives it up, or it is saved for
+    /// the caller anyway.
+    pub fn is_spare(&self, target: &Target, function: &Function, reg: Reg) -> bool {
         let given_up = &target.convention(function.convention).clobbers.whole;
-        target.class(target.pointer_class).order.iter().rev().copied().filter(move |&reg| {
-            !function.frame.reserved.contains(reg)
-                && (self.written.contains(reg) || (given_up.contains(reg) && reg != target.frame.return_address))
-        })
+        target.class(target.pointer_class).members.contains(reg)
+            && !function.frame.reserved.contains(reg)
+            && (self.written.contains(reg) || (given_up.contains(reg) && reg != target.frame.return_address))
+    }
+
+    pub fn spare_registers(&self, target: &Target, function: &Function) -> impl Iterator<Item = Reg> {
+        target.class(target.pointer_class).order.iter().rev().copied().filter(|&reg| self.is_spare(target, function, reg))
     }
 
     /// A spare register that holds no value anywhere in the function.
