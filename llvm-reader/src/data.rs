@@ -12,10 +12,12 @@ use rustc_hash::FxHashMap;
 pub struct Labels {
     by_function: FxHashMap<SymbolId, Vec<u32>>,
     positions: FxHashMap<(SymbolId, u32), u32>,
+    /// The variable from which another function loads the address.
+    pub holders: FxHashMap<(SymbolId, u32), SymbolId>,
 }
 
 impl Labels {
-    fn position(&mut self, function: SymbolId, label: u32) -> u32 {
+    pub fn position(&mut self, function: SymbolId, label: u32) -> u32 {
         *self.positions.entry((function, label)).or_insert_with(|| {
             let labels = self.by_function.entry(function).or_default();
             labels.push(label);

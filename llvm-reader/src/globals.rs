@@ -210,6 +210,28 @@ impl ModuleBuilder {
         Ok(())
     }
 
+    /// Adds a variable with the address of a block. It comes after every symbol of the input.
+    pub fn hold_label(&mut self, function: SymbolId, label: u32) -> Result<()> {
+        let Globals { symbols, labels, .. } = &mut self.globals;
+        let Some(global) = symbols.get(function.index()) else { bail!("a `blockaddress` names no function") };
+        if !labels.holders.contains_key(&(function, label)) {
+            let (bytes, target) =
+                (global.pointer.ir.bytes(), Address::Label(function, labels.position(function, label)));
+            let references = vec![ir::Reference { offset: 0, bytes: bytes as u8, target, addend: 0, minus: None }];
+            let variable = ir::Variable { size: bytes.into(), is_constant: true, references, ..Default::default() };
+            let holder = Symbol {
+                kind: SymbolKind::Variable(variable),
+                is_defined: true,
+                linkage: ir::Linkage::Private,
+                is_dso_local: true,
+                alignment: bytes,
+                ..Symbol::default()
+            };
+            labels.holders.insert((function, label), self.module.symbols.add(holder));
+        }
+        Ok(())
+    }
+
     pub fn set_weight(&mut self, function: SymbolId, bytes: usize) {
         if let SymbolKind::Function(header) = &mut self.module.symbols[function].kind {
             header.weight = bytes as u32;

@@ -1,7 +1,7 @@
 //! Reads LLVM 15 to 22 bitcode and text into tdc's IR.
 //!
 //! [`read`] takes in what the functions share. Each body is read later, by whichever worker compiles it, straight into
-//! that worker's buffers. Types are checked on the way; that definitions dominate uses is left to `ir::verify`.
+//! that worker's buffers. Types are checked on the way, and at the end that definitions dominate uses.
 //!
 //! `bitcode` and `text` only parse. What they find goes to `globals` (the module) and to `lower` (a body), which hold
 //! the one translation from LLVM's IR to ours.
@@ -21,18 +21,37 @@ mod types;
 
 use backend_core::{Result, bail, ir};
 
+/// What a body is refused with that was not searched for such addresses first.
+const FOREIGN_LABEL: &str = "the address of a block of another function";
+
+/// Does what [`read`] does but faster, and gives the module to `consume`.
+///
+/// A body rarely takes the address of another function's block, so the bodies are searched for that only once `consume`
+/// has failed on one. It is then called again.
+pub fn with_module<T>(bytes: &[u8], mut consume: impl FnMut(&ir::Module, &dyn ir::Bodies) -> Result<T>) -> Result<T> {
+    let mut attempt = |seeks_labels| {
+        let (module, bodies) = read_module(bytes, seeks_labels)?;
+        consume(&module, &*bodies)
+    };
+    attempt(false).or_else(|error| if error.message().ends_with(FOREIGN_LABEL) { attempt(true) } else { Err(error) })
+}
+
 /// Reads a module from bitcode (bare or wrapped) or from text.
 pub fn read(bytes: &[u8]) -> Result<(ir::Module, Box<dyn ir::Bodies + '_>)> {
+    read_module(bytes, true)
+}
+
+fn read_module(bytes: &[u8], seeks_labels: bool) -> Result<(ir::Module, Box<dyn ir::Bodies + '_>)> {
     if bytes.len() > limits::INPUT_BYTES {
         bail!("the input is larger than the limit of {} bytes", limits::INPUT_BYTES);
     }
     if bitcode::is_bitcode(bytes) {
-        return bitcode::read(bytes);
+        return bitcode::read(bytes, seeks_labels);
     }
     for (magic, what) in [(&b"\x7fELF"[..], "an ELF file"), (b"!<arch>\n", "an archive")] {
         if bytes.starts_with(magic) {
             bail!("this is {what}, not LLVM IR; `clang -emit-llvm` writes IR");
         }
     }
-    text::read(bytes)
+    text::read(bytes, seeks_labels)
 }

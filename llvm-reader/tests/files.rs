@@ -6,17 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-/// The printed module. Unless the input is `trusted`, a body may have a use that its definition does not dominate.
-fn printed(bytes: &[u8], trusted: bool) -> backend_core::Result<String> {
+fn printed(bytes: &[u8]) -> backend_core::Result<String> {
     let (module, bodies) = llvm_reader::read(bytes)?;
     let (mut text, mut reader, mut function) = (ir::print_module(&module), bodies.reader(), Function::default());
     for (id, symbol) in module.symbols.entries() {
         if symbol.is_defined && matches!(symbol.kind, SymbolKind::Function(_)) {
             reader.read(id, &mut function)?;
             let verdict = ir::verify(&function);
-            let is_excused =
-                !trusted && verdict.as_ref().is_err_and(|error| error.message().ends_with("where it is not defined"));
-            assert!(verdict.is_ok() || is_excused, "{verdict:?}\n{}", ir::print_function(&module, &function));
+            assert!(verdict.is_ok(), "{verdict:?}\n{}", ir::print_function(&module, &function));
             text += &format!("\n{}", ir::print_function(&module, &function));
         }
     }
@@ -52,26 +49,24 @@ fn matches_file(path: PathBuf, found: &str) -> Result<(), Failed> {
 /// Text and bitcode give the same IR, however they are dressed.
 fn read(path: &Path) -> Result<(), Failed> {
     let (text, bitcode) = (fs::read_to_string(path)?, assembled(path)?);
-    let expected = printed(text.as_bytes(), true)?;
+    let expected = printed(text.as_bytes())?;
     matches_file(path.with_extension("ir"), &expected)?;
-    same("the bitcode", &expected, &printed(&bitcode, true)?)?;
+    same("the bitcode", &expected, &printed(&bitcode)?)?;
     let header = [0x0b17_c0de, 0, 20, bitcode.len() as u32, 0].map(u32::to_le_bytes);
-    same("wrapped bitcode", &expected, &printed(&[header.as_flattened(), &bitcode, b"padding"].concat(), true)?)?;
+    same("wrapped bitcode", &expected, &printed(&[header.as_flattened(), &bitcode, b"padding"].concat())?)?;
     let foreign = format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n").replace("  ", "\t"));
-    same("text with a byte-order mark, CRLF and tabs", &expected, &printed(foreign.as_bytes(), true)?)
+    same("text with a byte-order mark, CRLF and tabs", &expected, &printed(foreign.as_bytes())?)
 }
 
 fn refuse(path: &Path) -> Result<(), Failed> {
-    let error = printed(&fs::read(path)?, true).err().ok_or("it was accepted")?;
+    let error = printed(&fs::read(path)?).err().ok_or("it was accepted")?;
     matches_file(path.with_extension("error"), &format!("{error}\n"))?;
     match assembled(path) {
         // `llvm-as` makes them opaque.
         Ok(_) if error.message().contains("typed pointers") => Ok(()),
-        Ok(bitcode) => same(
-            "the bitcode",
-            error.message(),
-            printed(&bitcode, true).err().ok_or("its bitcode was accepted")?.message(),
-        ),
+        Ok(bitcode) => {
+            same("the bitcode", error.message(), printed(&bitcode).err().ok_or("its bitcode was accepted")?.message())
+        }
         Err(invalid) if error.message().starts_with("cannot compile") => Err(invalid),
         Err(_) => Ok(()),
     }
@@ -94,7 +89,7 @@ fn mutate(path: &Path) -> Result<(), Failed> {
         overwritten[random.usize(..text.len())] = random.u8(..);
         let cut = [&text, &bitcode].map(|whole| &whole[..random.usize(..whole.len())]);
         for damaged in [&swapped.concat(), &flipped, &overwritten, cut[0], cut[1]] {
-            refused += usize::from(printed(damaged, false).is_err());
+            refused += usize::from(printed(damaged).is_err());
         }
     }
     if refused > mutations { Ok(()) } else { Err("most damage went unnoticed".into()) }
@@ -112,7 +107,7 @@ fn hostile() -> Result<(), Failed> {
         ("\x7fELF\x02\x01\x01".into(), "an ELF file"),
     ];
     for (input, expected) in inputs {
-        let error = printed(input.as_bytes(), true).err().ok_or("it was accepted")?;
+        let error = printed(input.as_bytes()).err().ok_or("it was accepted")?;
         assert!(error.message().contains(expected), "{error}");
     }
     Ok(())

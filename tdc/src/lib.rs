@@ -128,11 +128,12 @@ impl<'a> Compiler<'a> {
             return self.compile_machine_ir(&name, std::str::from_utf8(input).map_err(Error::new)?);
         }
         let start = Instant::now();
-        let (module, bodies) = llvm_reader::read(input)?;
-        let reading = start.elapsed();
-        let mut output = self.compile_module(&module, &*bodies)?;
-        output.times.add(Stage::Read, reading);
-        Ok(output)
+        llvm_reader::with_module(input, |module, bodies| {
+            let reading = start.elapsed();
+            let mut output = self.compile_module(module, bodies)?;
+            output.times.add(Stage::Read, reading);
+            Ok(output)
+        })
     }
 
     /// Compiles a module that was built in code.

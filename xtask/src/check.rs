@@ -49,8 +49,6 @@ struct Failure {
 
 pub struct Suite {
     pub target: &'static Target,
-    /// Its programs give their verdict by their exit status, and may print anything.
-    pub is_self_checking: bool,
     options: CheckOptions,
     compiler: Compiler,
     progress: indicatif::ProgressBar,
@@ -67,7 +65,6 @@ impl Suite {
     fn with(compiler: Compiler, options: CheckOptions) -> Self {
         Self {
             target: options.compiler.target,
-            is_self_checking: false,
             compiler,
             options,
             progress: indicatif::ProgressBar::no_length(),
@@ -147,7 +144,7 @@ impl Suite {
             let program = job.path("program");
             job.run(&mut self.target.link(self.options.linker, object, &program)?)?;
             let printed = job.run(&mut self.target.execute(&program, seconds * PATIENCE))?;
-            if self.is_self_checking { Ok(()) } else { compare_output(&printed, expected) }
+            if module.is_self_checking { Ok(()) } else { compare_output(&printed, expected) }
         })
     }
 

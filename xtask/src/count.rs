@@ -59,7 +59,8 @@ impl Counter {
         let mut qemu = command!("timeout", programs::SECONDS.to_string(), module.target.qemu(), "-plugin", plugin);
         // The guest's start-up reads its environment, which would change the count.
         qemu.arg(PROGRAM).current_dir(directory).env_clear().env("PATH", std::env::var("PATH")?);
-        compare_output(&run(qemu.env("QEMU_UNSET_ENV", "PATH,QEMU_UNSET_ENV"))?, &expected)
+        let printed = run(qemu.env("QEMU_UNSET_ENV", "PATH,QEMU_UNSET_ENV"))?;
+        if module.is_self_checking { Ok(()) } else { compare_output(&printed, &expected) }
     }
 }
 

@@ -108,7 +108,7 @@ impl Task {
             Task::Programs { names, options } => programs::check(&Suite::new(options)?, &names),
             Task::Csmith { seeds, options } => suites::csmith(&Suite::new(options)?, &seeds),
             Task::Fuzz { seeds, options } => fuzz::run_all(&Suite::new(options)?, &seeds),
-            Task::Torture { names, sample, options } => suites::torture(Suite::new(options)?, &names, sample),
+            Task::Torture { names, sample, options } => suites::torture(&Suite::new(options)?, &names, sample),
             Task::Stress { seeds, options } => suites::stress(&Suite::new(options)?, &seeds),
             Task::Googletest(options) => programs::check(&Suite::new(options)?, &[Program::Googletest]),
             Task::Generic(options) => suites::generic(&Suite::new(options)?),

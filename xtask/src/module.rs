@@ -49,12 +49,22 @@ pub struct Module {
     pub target: &'static Target,
     pub ir: Ir,
     pub bitcode: PathBuf,
+    /// It gives its verdict by its exit status, and what it prints may differ from run to run.
+    pub is_self_checking: bool,
 }
 
 /// Starts the cached output of a program that does not work even when `llc-22` compiles it.
 const REFERENCE_FAILED: &str = "\0failed: ";
 
 impl Module {
+    pub fn new(target: &'static Target, ir: Ir, bitcode: PathBuf) -> Self {
+        Module { target, ir, bitcode, is_self_checking: false }
+    }
+
+    pub fn self_checking(self) -> Self {
+        Module { is_self_checking: true, ..self }
+    }
+
     /// Compiles each source with its flags, and joins the parts. `version` stands for whatever else they depend on.
     pub fn from_sources(
         target: &'static Target,
@@ -81,7 +91,7 @@ impl Module {
                 }
                 run(&mut link).map(drop)
             })?;
-        Ok(Self { target, ir, bitcode })
+        Ok(Self::new(target, ir, bitcode))
     }
 
     pub fn file(&self, form: Form) -> Result<PathBuf> {

@@ -124,7 +124,7 @@ impl Program {
 
     pub fn module(self, target: &'static Target, ir: Ir) -> Result<Module> {
         let recipe = match self {
-            Program::Googletest => return googletest(target, ir),
+            Program::Googletest => return googletest(target, ir).map(Module::self_checking),
             Program::Rust => return crate::rust::module(target, ir),
             _ => &RECIPES[self as usize],
         };

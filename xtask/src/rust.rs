@@ -39,5 +39,5 @@ pub fn module(target: &'static Target, ir: Ir) -> Result<Module> {
         let made = files_in(&job.path(triple).join("release/deps"), "bc")?;
         Ok(fs::copy(made.first().context("rustc wrote no bitcode")?, out).map(drop)?)
     })?;
-    Ok(Module { target, ir, bitcode })
+    Ok(Module::new(target, ir, bitcode))
 }

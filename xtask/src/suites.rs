@@ -61,9 +61,8 @@ const TORTURE_FLAGS: &[&str] = &[
 const REQUESTED_FLAGS: &[&str] =
     &["-fwrapv", "-fno-strict-overflow", "-fno-strict-aliasing", "-fgnu89-inline", "-std=c99", "-std=gnu99"];
 
-pub fn torture(mut suite: Suite, names: &[String], sample: Option<usize>) -> Result<()> {
+pub fn torture(suite: &Suite, names: &[String], sample: Option<usize>) -> Result<()> {
     const SECONDS: u32 = 10;
-    suite.is_self_checking = true;
     let mut tests = torture_tests()?;
     for name in names {
         ensure!(tests.iter().any(|(known, _)| known == name), "there is no torture test {name}");
@@ -77,7 +76,7 @@ pub fn torture(mut suite: Suite, names: &[String], sample: Option<usize>) -> Res
         let flags: Vec<_> = TORTURE_FLAGS.iter().chain(REQUESTED_FLAGS.iter().filter(is_requested)).copied().collect();
         let sources = [(source.clone(), strings(&flags))];
         let module = Module::from_sources(suite.target, &format!("torture/{name}"), ir, &sources, "");
-        suite.check_if_llc_passes(module, SECONDS)
+        suite.check_if_llc_passes(module.map(Module::self_checking), SECONDS)
     })
 }
 
@@ -106,7 +105,7 @@ pub fn stress(suite: &Suite, seeds: &Seeds) -> Result<()> {
             // With no passes, opt only writes in the triple and its data layout.
             run(&mut command!("opt-22", format!("-mtriple={}", suite.target.triple()), text, "-o", out)).map(drop)
         })?;
-        suite.check_object(&Module { target: suite.target, ir: Ir::O0, bitcode }, |_, _| Ok(()))
+        suite.check_object(&Module::new(suite.target, Ir::O0, bitcode), |_, _| Ok(()))
     })
 }
 
@@ -127,7 +126,7 @@ pub fn generic(suite: &Suite) -> Result<()> {
         let bitcode = cache::entry(format!("{}/generic/{}.bc", suite.target.name, stem(source)), (), |out| {
             run(&mut command!("opt-22", format!("-mtriple={}", suite.target.triple()), source, "-o", out)).map(drop)
         });
-        let module = bitcode.map(|bitcode| Module { target: suite.target, ir: Ir::O0, bitcode });
+        let module = bitcode.map(|bitcode| Module::new(suite.target, Ir::O0, bitcode));
         match module.and_then(|module| module.llc_object(2).map(|_| module)) {
             Ok(module) => {
                 tried.fetch_add(1, Relaxed);

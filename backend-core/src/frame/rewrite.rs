@@ -283,7 +283,10 @@ impl<'a, 'c> Rewrite<'a, 'c> {
             return write(self.function, self.target.frame.scratch);
         }
         let (target, function) = (self.target, &*self.function);
-        let free = self.free.get_or_insert_with(|| self.usage.free_register(target, function)).or_else(|| self.dead_register(inst));
+        let free = self
+            .free
+            .get_or_insert_with(|| self.usage.free_register(target, function))
+            .or_else(|| self.dead_register(inst));
         if let Some(spare) = free.filter(|_| self.cx.apply(Counter::Scavenge)) {
             return write(self.function, spare);
         }
@@ -314,7 +317,8 @@ impl<'a, 'c> Rewrite<'a, 'c> {
         // The instruction at hand may write a register while it still needs the address. And what a part of a
         // pseudo-instruction may overwrite does not show in the operands of the whole.
         let writes_early = |own: &Operand| {
-            own.kind == Kind::Def && (own.flags.contains(OperandFlags::EARLY) || units(target, function, own).count() > 1)
+            own.kind == Kind::Def
+                && (own.flags.contains(OperandFlags::EARLY) || units(target, function, own).count() > 1)
         };
         let mut live = RegSet::EMPTY;
         if inst != rest[0] || function.operands_of(inst).iter().any(writes_early) {

@@ -139,7 +139,13 @@ impl Usage {
     }
 
     pub fn spare_registers(&self, target: &Target, function: &Function) -> impl Iterator<Item = Reg> {
-        target.class(target.pointer_class).order.iter().rev().copied().filter(|&reg| self.is_spare(target, function, reg))
+        target
+            .class(target.pointer_class)
+            .order
+            .iter()
+            .rev()
+            .copied()
+            .filter(|&reg| self.is_spare(target, function, reg))
     }
 
     /// A spare register that holds no value anywhere in the function.

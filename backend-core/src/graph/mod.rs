@@ -112,9 +112,14 @@ impl Graph {
                 self.position[block] = 0;
                 self.stack.push((block, true));
                 let first = self.stack.len();
-                let unseen = flow.successors(block).filter(|&next| self.position[next] == Graph::UNREACHED);
-                self.stack.extend(unseen.map(|next| (next, false)));
-                self.stack[first..].sort_unstable_by_key(|&(next, _)| next);
+                for next in flow.successors(block).filter(|&next| self.position[next] == Graph::UNREACHED) {
+                    self.stack.push((next, false));
+                }
+                match &mut self.stack[first..] {
+                    [] | [_] => {}
+                    [a, b] => (a.0, b.0) = (a.0.min(b.0), a.0.max(b.0)),
+                    many => many.sort_unstable_by_key(|&(next, _)| next),
+                }
             }
         }
         self.order.reverse();

@@ -2,8 +2,7 @@
 //!
 //! Blocks that nothing reaches are not checked.
 
-use super::{Block, Change, Effect, Function, Inst, IntCondition, Op, Type, TypeRange, TypeSlot, Value};
-use crate::graph::{Dominators, Graph};
+use super::{Block, Change, Dominance, Effect, Function, Inst, IntCondition, Op, Type, TypeRange, TypeSlot, Value};
 use crate::{Error, Result, bail};
 
 /// Checks the types of an instruction's inline operands and of its result against its operation's signature.
@@ -101,16 +100,14 @@ pub fn verify(function: &Function) -> Result<()> {
     {
         bail!("invalid IR: an edge leads to the entry, or to no block");
     }
-    let (mut graph, mut dominators) = (Graph::default(), Dominators::default());
-    graph.compute(function);
-    dominators.compute(&graph);
-    let mut verifier =
-        Verifier { function, graph: &graph, dominators: &dominators, definitions: vec![None; function.insts.len()] };
+    let mut flow = Dominance::default();
+    flow.compute(function);
+    let mut verifier = Verifier { function, flow: &flow, definitions: vec![None; function.insts.len()] };
     let invalid = |block, error| Error::new(format_args!("invalid IR in {block}: {error}"));
-    for &block in dominators.preorder() {
+    for &block in flow.dominators.preorder() {
         verifier.define_all(block).map_err(|error| invalid(block, error))?;
     }
-    for &block in dominators.preorder() {
+    for &block in flow.dominators.preorder() {
         verifier.check_block(block).map_err(|error| invalid(block, error))?;
     }
     Ok(())
@@ -118,8 +115,7 @@ pub fn verify(function: &Function) -> Result<()> {
 
 struct Verifier<'a> {
     function: &'a Function,
-    graph: &'a Graph,
-    dominators: &'a Dominators,
+    flow: &'a Dominance,
     /// By value, its block and how many of the block's instructions run before it may be used.
     definitions: Vec<Option<(Block, usize)>>,
 }
@@ -175,25 +171,12 @@ impl Verifier<'_> {
         }
         let is_available = self.definitions[value.index()].is_some_and(|(home, defined)| match home == block {
             true => defined <= position,
-            false => self.dominators.dominates(home, block) && self.survives_unwinding(home, defined, block),
+            false => self.flow.dominators.dominates(home, block) && self.flow.has_returned(self.function, value, block),
         });
         if !is_available || inst.ty == Type::VOID {
             bail!("{value}, a `{}`, is used where it is not defined", inst.op.info().name);
         }
         Ok(())
-    }
-
-    /// The results of an `invoke` exist only past its first edge.
-    fn survives_unwinding(&self, home: Block, defined: usize, block: Block) -> bool {
-        let function = self.function;
-        if defined < function.body(home).len() || function[function.terminator(home)].op != Op::Invoke {
-            return true;
-        }
-        function.edges_of(home).first().is_some_and(|normal| {
-            let mut ways_in = self.graph.predecessors(normal.to).iter();
-            self.dominators.dominates(normal.to, block)
-                && ways_in.all(|way| way.block == home || self.dominators.dominates(normal.to, way.block))
-        })
     }
 
     fn check_constant(&self, inst: &Inst) -> Result<()> {

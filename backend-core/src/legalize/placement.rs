@@ -94,7 +94,8 @@ impl Placer {
 
     /// Returns how many of `group` found a register.
     fn take_registers(&mut self, rule: &Placement, group: &mut [Part]) -> usize {
-        let mut first = self.used_of(rule.registers);
+        let used = self.used_of(rule.registers);
+        let mut first = used;
         if rule.even_pairs && group[0].passing.flags.contains(PassingFlags::PART) {
             first = first.next_multiple_of(2).min(rule.registers.len());
         }
@@ -103,7 +104,7 @@ impl Placer {
             return 0;
         }
         let end = (first + group.len()).min(rule.registers.len());
-        rule.registers[..end].iter().for_each(|&register| self.taken.insert(register));
+        rule.registers[used..end].iter().for_each(|&register| self.taken.insert(register));
         let count = if rule.keep_together && free.len() < group.len() { 0 } else { end - first };
         group[..count].iter_mut().zip(free).for_each(|(part, &register)| part.passing.register = register);
         count

@@ -9,6 +9,8 @@ use backend_core::{Result, bail};
 
 const SET_TYPE: u32 = 1;
 
+pub const BLOCK_ADDRESS: u32 = 21;
+
 pub struct ConstantReader<'r> {
     pub table: &'r [Ty],
     pub types: &'r Types,
@@ -106,7 +108,7 @@ impl ConstantReader<'_> {
                     fields.0.iter().skip(1).step_by(2).copied().map(id),
                 )
             }
-            21 => {
+            BLOCK_ADDRESS => {
                 let [_, function, block] = fields.take()?;
                 constants.add(ty, Form::Label(self.symbol(function)?, id(block).0))
             }

@@ -1,6 +1,6 @@
 //! The module block.
 
-use super::constants::ConstantReader;
+use super::constants::{BLOCK_ADDRESS, ConstantReader};
 use super::metadata::{Index, Metadata};
 use super::stream::{BlockInfo, BlockSpan, Entry, Fields, Stream, at, numbered, too_short, unknown};
 use super::{Bitcode, alignment, block, tables};
@@ -82,7 +82,7 @@ fn outline(bytes: &[u8], span: BlockSpan) -> Result<Outline> {
     }
 }
 
-pub fn read(bytes: &[u8]) -> Result<(Module, Bitcode<'_>)> {
+pub fn read(bytes: &[u8], seeks_labels: bool) -> Result<(Module, Bitcode<'_>)> {
     let (span, names) = find_module(bytes)?;
     let Outline { module, info, blocks, records, fields } = outline(bytes, span)?;
     let all = |id| blocks.iter().copied().filter(move |block| block.id == id);
@@ -132,6 +132,9 @@ pub fn read(bytes: &[u8]) -> Result<(Module, Bitcode<'_>)> {
     for (symbol, body) in with_bodies.into_iter().zip(all(block::FUNCTION)) {
         builder.set_weight(symbol, (body.end - body.start) / 8);
         bodies[symbol] = Some(body);
+        if seeks_labels {
+            hold_foreign_labels(&mut builder, symbol, Stream::new(bytes, body, &info), bytes, &info)?;
+        }
     }
 
     let metadata = all(block::METADATA)
@@ -168,6 +171,26 @@ pub fn read(bytes: &[u8]) -> Result<(Module, Bitcode<'_>)> {
             has_debug_info,
         },
     ))
+}
+
+fn hold_foreign_labels(
+    builder: &mut ModuleBuilder,
+    user: SymbolId,
+    mut body: Stream,
+    bytes: &[u8],
+    info: &BlockInfo,
+) -> Result<()> {
+    // Its constants follow the record that counts its blocks. A mistake here is reported when the body is read.
+    if !matches!((body.next_slowly(), body.next_slowly(), body.nested.id), (Ok(_), Ok(Entry::Block), block::CONSTANTS))
+    {
+        return Ok(());
+    }
+    Stream::new(bytes, body.nested, info).for_each(|code, fields| match (code, fields.0) {
+        (BLOCK_ADDRESS, &[_, function, label]) if function != user.0.into() => {
+            builder.hold_label(SymbolId(function as u32), label as u32)
+        }
+        _ => Ok(()),
+    })
 }
 
 fn strings(stream: Option<Stream>) -> Result<Vec<Vec<u8>>> {

@@ -4,7 +4,7 @@ use super::{Lower, Operand, RECENT_CONSTANTS};
 use crate::constants::{Binary, Budget, Constant, ConstantId, Constants, Form, Number};
 use crate::limits;
 use crate::types::Ty;
-use backend_core::ir::{Build, Op, Promises, SymbolId, Type, Value};
+use backend_core::ir::{Access, Build, Op, Promises, SymbolId, Type, Value};
 use backend_core::{Error, Result, bail};
 
 impl Lower<'_> {
@@ -74,7 +74,12 @@ impl Lower<'_> {
                 let position = self.take_address(label);
                 Operand { ty, value: self.function.block_address(ty.ir, position) }
             }
-            Form::Label(..) => return Err(Error::unsupported("the address of a block of another function")),
+            Form::Label(function, label) => {
+                let holder = self.globals.labels.holders.get(&(function, label)).filter(|_| ty.is_scalar_pointer());
+                let holder = *holder.ok_or_else(|| Error::unsupported(crate::FOREIGN_LABEL))?;
+                let address = self.function.symbol_address(ty.ir, holder, 0);
+                Operand { ty, value: self.function.load(ty.ir, Access::aligned(ty.ir.bytes().into()), address) }
+            }
             Form::Assembly { .. } => bail!("inline assembly can only be called"),
             Form::Refused(what) => return Err(Error::unsupported(what)),
             Form::Aggregate if ty.ir.is_vector() => self.vector_constant(constants, &constant, budget)?,

@@ -54,6 +54,9 @@ impl Lower<'_> {
         if self.flow.has_invoke || !self.function.landing_pads.is_empty() {
             check_unwinding(&self.function)?;
         }
+        if count > 1 || !self.arrived.is_empty() {
+            self.dominance.check(&self.function)?;
+        }
         Ok(())
     }
 

@@ -23,7 +23,7 @@ use crate::constants::{ConstantId, Constants};
 use crate::globals::Globals;
 use crate::types::{Ty, Types};
 use backend_core::ids::Span;
-use backend_core::ir::{BlockData, Function, Inst, Op, Passing, SymbolId, Type, Value};
+use backend_core::ir::{BlockData, Dominance, Function, Inst, Op, Passing, SymbolId, Type, Value};
 use backend_core::{Error, Result, bail};
 use rustc_hash::FxHashMap;
 
@@ -99,6 +99,7 @@ pub struct Lower<'a> {
     recent: [Value; RECENT_CONSTANTS],
     result: (Ty, Passing),
     flow: control::Flow,
+    dominance: Dominance,
     /// A lifetime marker names memory that may be any local, so none of them can be trusted.
     has_vague_lifetime: bool,
 }
@@ -122,6 +123,7 @@ impl<'a> Lower<'a> {
             recent: [Value::NONE; RECENT_CONSTANTS],
             result: (Ty::VOID, Passing::default()),
             flow: control::Flow::default(),
+            dominance: Dominance::default(),
             has_vague_lifetime: false,
         }
     }

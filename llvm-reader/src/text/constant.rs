@@ -69,7 +69,8 @@ impl Parser<'_, '_> {
                 b"blockaddress" => {
                     let ((), function, ()) = (self.text.expect(b'(')?, self.symbol()?, self.text.expect(b',')?);
                     let (position, name, ()) = (self.text.position, self.text.name(b'%')?, self.text.expect(b')')?);
-                    Form::Label(function, self.locals.slot(name, position))
+                    let foreign = self.names.foreign_labels.get(&position).copied();
+                    Form::Label(function, foreign.unwrap_or_else(|| self.locals.slot(name, position)))
                 }
                 b"ptrauth" => self.text.skip_brackets().map(|_| Form::Refused("a `ptrauth` constant"))?,
                 b"none" => Form::Refused("the type `token`"),

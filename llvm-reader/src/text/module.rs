@@ -14,7 +14,7 @@ use backend_core::ir::{self, AttributesId, ComdatId, Module, Symbol, SymbolId, T
 use backend_core::{Result, bail};
 use rustc_hash::FxHashMap;
 
-pub fn read(bytes: &[u8]) -> Result<(Module, Box<dyn ir::Bodies + '_>)> {
+pub fn read(bytes: &[u8], seeks_labels: bool) -> Result<(Module, Box<dyn ir::Bodies + '_>)> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let text = Scanner::at(bytes, 0);
     let Outline { entities, metadata, flags } = outline(text)?;
@@ -48,6 +48,9 @@ pub fn read(bytes: &[u8]) -> Result<(Module, Box<dyn ir::Bodies + '_>)> {
             reader.text = *text;
             reader.entity(entity).map(|()| *text = reader.text)
         })?;
+    }
+    for entity in entities.iter().filter(|entity| seeks_labels && entity.kind == Kind::Function) {
+        reader.hold_foreign_labels(entity, bytes)?;
     }
     let Reader { mut builder, names, constants, labels, contents, definitions, parameters, .. } = reader;
     for (symbol, value, position) in contents {
@@ -102,6 +105,23 @@ impl<'a> Reader<'a> {
     fn parser(&mut self) -> Parser<'_, 'a> {
         let Reader { text, names, constants, labels: locals, builder, .. } = self;
         Parser { text, names, types: &mut builder.globals.types, constants, locals, depth: 0 }
+    }
+
+    fn hold_foreign_labels(&mut self, function: &Found<'a>, bytes: &'a [u8]) -> Result<()> {
+        let user = function.name.as_ref().and_then(|name| self.names.symbols.get(name)).copied();
+        for offset in memchr::memmem::find_iter(&bytes[function.start..function.end], "blockaddress") {
+            let mut text = Scanner::at(bytes, function.start + offset);
+            // The word may also be in a comment or a string.
+            if let (_, true, Ok(owner), true, position, Ok(label)) =
+                (text.take_word(), text.eat(b'('), text.name(b'@'), text.eat(b','), text.position, text.name(b'%'))
+                && let Some(&owner) = self.names.symbols.get(&owner).filter(|&&owner| Some(owner) != user)
+            {
+                let label = self.labels.slot(label, position);
+                self.names.foreign_labels.insert(position, label);
+                self.builder.hold_label(owner, label)?;
+            }
+        }
+        Ok(())
     }
 
     fn enter_name(&mut self, entity: &Found<'a>) -> Result<()> {

@@ -107,4 +107,6 @@ pub struct Names<'a> {
     pub groups: FxHashMap<u64, (AttributeSet, AttributesId)>,
     /// Where each node is defined.
     pub metadata: NumberMap,
+    /// By where a body names a block of another function, the module's number for that block.
+    pub foreign_labels: FxHashMap<usize, u32>,
 }

@@ -151,8 +151,7 @@ impl Jit {
     }
 
     fn load_llvm(&mut self, input: &[u8]) -> Result<Unit> {
-        let (module, bodies) = llvm_reader::read(input)?;
-        self.load(&module, &*bodies)
+        llvm_reader::with_module(input, |module, bodies| self.load(module, bodies))
     }
 
     fn load(&mut self, module: &ir::Module, bodies: &dyn ir::Bodies) -> Result<Unit> {

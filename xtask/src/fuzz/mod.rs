@@ -26,7 +26,7 @@ pub fn run_all(suite: &Suite, seeds: &Seeds) -> Result<()> {
         let text = String::from_iter(pieces.iter().map(|piece| &*piece.text));
         let entry = format!("{}/fuzz/{name}", suite.target.name);
         let bitcode = cache::entry(entry, &text, |out| prepare(suite, &text, ir, out))?;
-        suite.check_if_llc_passes(Ok(Module { target: suite.target, ir: Ir::O0, bitcode }), SECONDS)?;
+        suite.check_if_llc_passes(Ok(Module::new(suite.target, Ir::O0, bitcode)), SECONDS)?;
         failed.lock().expect("no holder panics").extend(suite.has_failed(&name).then_some((seed, ir, pieces)));
         Ok(())
     });
@@ -64,7 +64,7 @@ fn shrink(suite: &Suite, mut pieces: Vec<Piece>, ir: Ir) -> Result<String> {
         size = size.div_ceil(2);
         for dropped in optional(&pieces).chunks(size) {
             let job = Job::new()?;
-            let module = Module { target: suite.target, ir: Ir::O0, bitcode: job.path("trial.bc") };
+            let module = Module::new(suite.target, Ir::O0, job.path("trial.bc"));
             prepare(suite, &without(&pieces, dropped), ir, &module.bitcode)?;
             if suite.fails(&module, SECONDS)? {
                 dropped.iter().for_each(|&index| _ = pieces.remove(index));
