@@ -65,6 +65,9 @@ fn flags_are_spelled_as_for_llc() {
         assert_eq!(folder.run(line), object, "{line}");
     }
     assert!(folder.text("--help").contains("-relocation-model"));
+    let script = folder.text("--completions") + "complete -p tdc";
+    let listed = Command::new("bash").args(["-ec", &script]).output().unwrap().stdout;
+    assert!(String::from_utf8_lossy(&listed).contains(" -filetype "));
     assert!(folder.text("-version").contains("aarch64"));
 }
 

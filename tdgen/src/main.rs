@@ -15,6 +15,7 @@ usage: tdgen new FOLDER [TDC]     write a target's crate, which depends on the c
        tdgen check [TARGET]       report every mistake, and list what is still to be described
        tdgen doc [TARGET [OUT]]   write the manual as NAME.md and NAME.html, into OUT or `manual`
        tdgen schema               print a JSON Schema for editors
+       tdgen completions          print completions for bash, and for zsh after `bashcompinit`
 ";
 
 fn main() -> ExitCode {
@@ -25,9 +26,10 @@ fn main() -> ExitCode {
     let result = match (arguments.first().and_then(|command| command.to_str()).filter(|_| !has_flag), arguments.len()) {
         _ if is_flag(&["-h", "--help"]) => Ok(USAGE.to_owned()),
         _ if is_flag(&["-V", "--version"]) => Ok(format!("tdgen {}\n", env!("CARGO_PKG_VERSION"))),
-        (Some("new"), 2 | 3) => new::write_crate(path(1, ""), path(2, concat!(env!("CARGO_MANIFEST_DIR"), "/.."))),
+        (Some("new"), 2 | 3) => new::write_crate(path(1, ""), arguments.get(2).map(Path::new)),
         (Some("check"), 1 | 2) => check(path(1, ".")),
         (Some("doc"), 1..=3) => doc(path(1, "."), path(2, "manual")),
+        (Some("completions"), 1) => Ok("complete -o default -W 'new check doc schema completions' tdgen\n".into()),
         (Some("schema"), 1) => Ok(tdgen::keys::schema()),
         _ => {
             let _ = io::stderr().write_all(USAGE.as_bytes());

@@ -6,8 +6,9 @@ macro_rules! template {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("../template/", $path, ".in")))),*] };
 }
 
-/// The target is named after `folder`, less any `target-`.
-pub fn write_crate(folder: &Path, checkout: &Path) -> Result<String, String> {
+/// The target is named after `folder`, less any `target-`. Without a `checkout` it depends on the one that this was
+/// built in, or else on the published crates.
+pub fn write_crate(folder: &Path, checkout: Option<&Path>) -> Result<String, String> {
     let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let name = name.strip_prefix("target-").unwrap_or(name);
     if !name.starts_with(|first: char| first.is_ascii_lowercase())
@@ -20,10 +21,15 @@ pub fn write_crate(folder: &Path, checkout: &Path) -> Result<String, String> {
     if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(format!("error: {} is not empty", folder.display()));
     }
-    let found = checkout.canonicalize().ok().filter(|checkout| checkout.join("backend-core").is_dir());
-    let checkout = found
-        .ok_or_else(|| format!("error: {} is not a checkout of tdc; name one after the folder", checkout.display()))?;
-    let path_of = |member: &str| toml::Value::from(checkout.join(member).to_string_lossy().into_owned());
+    let found = checkout.unwrap_or(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))).canonicalize();
+    let found = found.ok().filter(|found| found.join("backend-core").is_dir());
+    if let (Some(checkout), None) = (checkout, &found) {
+        return Err(format!("error: {} is not a checkout of tdc", checkout.display()));
+    }
+    let source_of = |member: &str| match &found {
+        Some(checkout) => format!("path = {}", toml::Value::from(checkout.join(member).to_string_lossy().into_owned())),
+        None => format!("version = \"{}\"", env!("CARGO_PKG_VERSION")),
+    };
     for (path, text) in template![
         "Cargo.toml",
         ".gitignore",
@@ -34,8 +40,8 @@ pub fn write_crate(folder: &Path, checkout: &Path) -> Result<String, String> {
         "description/calls.toml"
     ] {
         let line = |line: &str| match line.strip_suffix(" = PATH") {
-            Some("tdc") => format!("tdc = {{ path = {}, default-features = false }}\n", path_of("tdc")),
-            Some(own) => format!("{own} = {{ path = {} }}\n", path_of(own)),
+            Some("tdc") => format!("tdc = {{ {}, default-features = false }}\n", source_of("tdc")),
+            Some(own) => format!("{own} = {{ {} }}\n", source_of(own)),
             None => line.replace("NAME", name) + "\n",
         };
         crate::write_file(&folder.join(path), &String::from_iter(text.lines().map(line)))?;

@@ -10,6 +10,7 @@ mod elf;
 mod fuzz;
 mod gpu;
 mod module;
+mod package;
 mod profile;
 mod programs;
 mod rust;
@@ -80,6 +81,8 @@ enum Task {
     Piglit(gpu::piglit::PiglitOptions),
     /// Measure compile time, memory, executed instructions and code size beside llc and tpde-llc
     Bench(bench::BenchOptions),
+    /// Measure the JIT beside Cranelift's
+    BenchJit,
     /// Show where tdc's code executes more instructions than llc's
     Profile(profile::ProfileOptions),
     /// Install the Debian packages that the other tasks need
@@ -90,6 +93,8 @@ enum Task {
     },
     /// Install the tools, then check formatting, lints, unit tests, the programs and some of Csmith's
     Ci,
+    /// Install from the packages and from the git URL, outside the checkout, and try the commands
+    Package,
     /// Follow docs/tutorial.md outside the checkout
     Tutorial,
     /// Make the programs' bitcode and text, and print the paths
@@ -115,8 +120,10 @@ impl Task {
             Task::Scale(options) => scale::run(&options),
             Task::Piglit(options) => gpu::piglit::run(&options),
             Task::Bench(options) => bench::run(&options),
+            Task::BenchJit => bench::jit(),
             Task::Profile(options) => profile::run(&options),
             Task::Install { target } => ci::install(&[ci::TOOLS, suites::PACKAGES, &[target.package]].concat()),
+            Task::Package => package::run_all(),
             Task::Tutorial => tutorial::run(),
             Task::Ci => ci::run(),
             Task::Ir { names, target, ir } => programs::print_paths(target, &names, &ir),

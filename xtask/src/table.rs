@@ -10,6 +10,11 @@ pub struct Table {
     rows: Vec<(String, Vec<Option<f64>>)>,
 }
 
+fn geometric_mean(ratios: impl Iterator<Item = f64>) -> Option<f64> {
+    let logs: Vec<_> = ratios.map(f64::ln).collect();
+    (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
+}
+
 impl Table {
     /// A ratio that names a column which the table lacks is left out.
     pub fn new(title: &str, columns: &[String], ratios: &[(&str, &str)]) -> Self {
@@ -20,6 +25,17 @@ impl Table {
 
     pub fn push(&mut self, name: &str, cells: impl IntoIterator<Item = Option<f64>>) {
         self.rows.push((name.to_owned(), cells.into_iter().collect()));
+    }
+
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    /// The geometric mean of one column over another, in the rows that have every cell.
+    pub fn mean_where_whole(&self, over: &str, under: &str) -> Option<f64> {
+        let [over, under] = [over, under].map(|name| self.columns.iter().position(|column| column == name));
+        let whole = self.rows.iter().filter(|(_, cells)| cells.iter().all(Option::is_some));
+        geometric_mean(whole.filter_map(|(_, cells)| Some(cells[over?]? / cells[under?]?)))
     }
 
     fn lines(&self) -> Vec<Vec<String>> {
@@ -36,11 +52,9 @@ impl Table {
         }
         let mut means = vec!["geometric mean".to_owned()];
         means.resize(1 + self.columns.len(), String::new());
-        means.extend(self.ratios.iter().map(|&pair| {
-            let logs: Vec<_> = self.rows.iter().filter_map(|(_, cells)| ratio(cells, pair)).map(f64::ln).collect();
-            show_ratio((!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp()))
-        }));
-        lines.push(means);
+        let mean = |&pair| geometric_mean(self.rows.iter().filter_map(|(_, cells)| ratio(cells, pair)));
+        means.extend(self.ratios.iter().map(mean).map(show_ratio));
+        lines.extend((!self.ratios.is_empty() && self.rows.len() > 1).then_some(means));
         lines
     }
 }

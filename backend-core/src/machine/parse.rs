@@ -147,6 +147,11 @@ impl Parser<'_> {
         let mut function = std::mem::take(&mut self.function);
         function.vregs.iter_mut().filter(|class| class.is_none()).for_each(|class| *class = self.target.pointer_class);
         verify(&function, self.target, self.module).map_err(|error| header.error(error))?;
+        let mut graph = crate::graph::Graph::default();
+        graph.compute_order(&function);
+        if let Some(block) = function.layout.iter().find(|&&block| !graph.is_reached(block)) {
+            return Err(header.error(format_args!("nothing leads to {block}")));
+        }
         Ok(function)
     }
 

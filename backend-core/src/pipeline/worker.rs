@@ -129,7 +129,6 @@ impl<'a> Worker<'a> {
         let Source::Machine(functions) = job.source else { return Ok(Stage::Read) };
         self.space.machine.clone_from(&functions[position]);
         self.cx.features = self.space.machine.features;
-        machine::verify(&self.space.machine, job.target, job.module)?;
         frame::plan(&self.cx, &mut self.space.machine);
         Ok(Stage::Improve)
     }

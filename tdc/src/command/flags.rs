@@ -50,6 +50,7 @@ const FLAGS: &[(&str, &str, &str)] = &[
     ("-stop-after", "STAGE", "write the functions as text after this stage"),
     ("-run-pass", "STAGE,..", "run only these stages, and write the functions as text"),
     ("-print-after", "STAGE,..", "print the functions to standard error after these stages"),
+    ("--completions", "", "print completions for bash, and for zsh after `bashcompinit`"),
     ("--help", "", "print this"),
     ("--version", "", "print the version and the targets"),
 ];
@@ -84,6 +85,7 @@ impl<'a> Action<'a> {
             };
             match name {
                 "help" => return Ok(Action::Print(help(targets))),
+                "completions" => return Ok(Action::Print(completions(targets))),
                 "version" => return Ok(Action::Print(version(targets))),
                 _ => parser.set(name, &value).map_err(|error| format!("`{spelled}`: {error}"))?,
             }
@@ -192,6 +194,13 @@ fn stage(text: &str) -> Result<Stage> {
 fn version(targets: &[&Target]) -> String {
     let names: Vec<_> = targets.iter().map(|target| target.name).collect();
     format!("tdc {}\nTargets: {}\n", env!("CARGO_PKG_VERSION"), names.join(", "))
+}
+
+fn completions(targets: &[&Target]) -> String {
+    let flags = FLAGS.iter().map(|row| row.0).filter(|&flag| flag != "-O").chain(["-O0", "-O2", "run", "cc", "c++"]);
+    let choices = FLAGS.iter().filter(|row| row.1.contains('|')).flat_map(|row| row.1.split('|'));
+    let words = flags.chain(choices).chain(targets.iter().map(|target| target.name)).chain(stages().map(|own| own.0));
+    format!("complete -o default -W '{}' tdc\n", Vec::from_iter(words).join(" "))
 }
 
 fn help(targets: &[&Target]) -> String {
