@@ -58,7 +58,8 @@ fn expand(cx: &Context, function: &mut Function, inst: Inst) -> Result<()> {
     let template = operands.iter().find(|operand| operand.kind == Kind::Number);
     let template = template.and_then(|number| function.assembly.get(number.value as usize));
     let text = with_registers(cx.target, template.ok_or_else(|| Error::new("`ASSEMBLY` names no text"))?, &operands)?;
-    let statements = statements::parse(&text, cx.target.object.comment)?;
+    let statements = statements::parse(&text, cx.target)?;
+    let has_labels = statements.iter().any(|statement| statement.defined_name().is_some());
     let mut surroundings = InFunction { operands };
     let (mut assembler, start) = (Assembler::new(cx.target, &mut surroundings, &statements), function.insts.len());
     for is_final in [false, true] {
@@ -67,7 +68,7 @@ fn expand(cx: &Context, function: &mut Function, inst: Inst) -> Result<()> {
         assembler.here = Position::default();
         for (number, statement) in statements.iter().enumerate() {
             assembler.statement = number;
-            run(&mut assembler, statement, function).map_err(|error| in_statement(statement, error))?;
+            run(&mut assembler, statement, function, has_labels).map_err(|error| in_statement(statement, error))?;
         }
     }
     if assembler.here.offset % i64::from(cx.target.object.instruction_alignment) != 0 {
@@ -76,11 +77,13 @@ fn expand(cx: &Context, function: &mut Function, inst: Inst) -> Result<()> {
     Ok(())
 }
 
-fn run(assembler: &mut Assembler, statement: &Statement, function: &mut Function) -> Result<()> {
+/// Text without labels cannot tell whether it was aligned, so there that is only a hint.
+fn run(assembler: &mut Assembler, statement: &Statement, function: &mut Function, has_labels: bool) -> Result<()> {
     if let (false, Statement::Directive(name, arguments)) = (assembler.run(statement, function)?, statement) {
         let least = assembler.target.object.instruction_alignment;
         let alignment = assembler.alignment(name, arguments, function)?;
-        if alignment.is_none_or(|alignment| alignment > least || assembler.here.offset % i64::from(alignment) != 0) {
+        let needs_padding = |alignment| alignment > least || assembler.here.offset % i64::from(alignment) != 0;
+        if alignment.is_none_or(|alignment| has_labels && needs_padding(alignment)) {
             bail!("this directive is not supported within a function");
         }
     }

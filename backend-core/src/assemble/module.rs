@@ -66,7 +66,7 @@ impl Surroundings for InModule {
 
 /// The module with what its assembly defines, and the code of that.
 pub fn assemble_module(target: &Target, module: &Module) -> Result<(Module, Vec<Function>)> {
-    let statements = statements::parse(&module.assembly, target.object.comment)?;
+    let statements = statements::parse(&module.assembly, target)?;
     let mut module = Module { assembly: String::new(), ..module.clone() };
     let (mut sections, placed) = find_sections(&mut module, &statements)?;
     let visible = module.symbols.ids().filter(|&id| module.symbols[id].linkage != Linkage::Private);

@@ -1,5 +1,6 @@
 //! Splits assembly text into statements.
 
+use crate::target::Target;
 use crate::{Result, bail};
 use std::fmt;
 
@@ -90,9 +91,9 @@ fn split(text: &str, separators: &[char], comment: Option<&str>) -> Result<Vec<S
     Ok(pieces.iter().map(|piece| piece.trim().to_owned()).collect())
 }
 
-pub fn parse(text: &str, comment: &str) -> Result<Vec<Statement>> {
+pub fn parse(text: &str, target: &Target) -> Result<Vec<Statement>> {
     let mut statements = Vec::new();
-    for line in split(text, &['\n', ';'], Some(comment))? {
+    for line in split(text, &['\n', ';'], Some(target.object.comment))? {
         let mut line = line.as_str();
         while !line.is_empty() {
             let mut rest = line;
@@ -106,7 +107,7 @@ pub fn parse(text: &str, comment: &str) -> Result<Vec<Statement>> {
                 Some(value) => Statement::Directive(".set".into(), vec![name.to_owned(), value.trim().to_owned()]),
                 None if name.starts_with('.') => {
                     let arguments = if rest.is_empty() { Vec::new() } else { split(rest, &[','], None)? };
-                    Statement::Directive(name.to_ascii_lowercase(), arguments)
+                    Statement::Directive(target.assembly.canonical(name).to_ascii_lowercase(), arguments)
                 }
                 None => Statement::Instruction(line.to_owned()),
             });

@@ -1,7 +1,7 @@
 //! Instructions as bytes.
 
 use super::unwind::{Rule, encode_rule};
-use super::walk::{Encoded, Mark, Part, Reach, Sink};
+use super::walk::{Encoded, Mark, Part, Reach, Reaches, Sink};
 use super::{Code, Compiled, LocalUse, Name, Relocation};
 use crate::ids::{IdVec, Span};
 use crate::ir::{Linkage, Module};
@@ -18,6 +18,7 @@ struct Patch {
     operands: Span,
     position: u8,
     block: Block,
+    is_branch: bool,
     /// What the block needs if this does not reach.
     fallback: Reach,
 }
@@ -58,14 +59,32 @@ impl Buffers {
         i64::from(self.offset(patch.to)) - i64::from(patch.offset)
     }
 
-    /// Lengthens each branch that would not reach `margin` times its distance, and counts them.
-    pub fn relax(&self, margin: i64, reaches: &mut IdVec<Block, Reach>) -> Result<u64> {
-        let mut count = 0;
-        for patch in &self.patches {
-            if patch.fallback > reaches[patch.block] && !(patch.reaches)(self.distance(patch) * margin) {
-                reaches[patch.block] = patch.fallback;
-                count += 1;
+    /// Lengthens each branch that would not reach `margin` times its distance, and counts them. It foresees which
+    /// others those push out of reach, so that one more encoding mostly does.
+    pub fn relax(&self, margin: i64, reaches: &mut IdVec<Block, Reaches>) -> Result<u64> {
+        /// The bytes that a branch is taken to grow by, and how often to look for more that must.
+        const GROWTH: i64 = 4;
+        const PASSES: usize = 6;
+        let (patches, mut count) = (&self.patches, 0);
+        // For each patch, whether it grows, and what those before it add.
+        let (mut grows, mut added) = (vec![false; patches.len()], vec![0; patches.len() + 1]);
+        for pass in 0..PASSES {
+            let before = count;
+            for (index, patch) in patches.iter().enumerate() {
+                let reach = reaches[patch.block].of_mut(patch.is_branch);
+                if patch.fallback <= *reach {
+                    continue;
+                }
+                let to = self.offset(patch.to);
+                let last = if pass == 0 { index } else { patches.partition_point(|other| other.offset < to) };
+                if !(patch.reaches)((self.distance(patch) + added[last] - added[index]) * margin) {
+                    (*reach, grows[index], count) = (patch.fallback, true, count + 1);
+                }
             }
+            if count == before {
+                break;
+            }
+            (0..patches.len()).for_each(|index| added[index + 1] = added[index] + GROWTH * i64::from(grows[index]));
         }
         if count == 0 {
             return Err(Error::unsupported("a function that is longer than the target's jumps reach"));
@@ -187,6 +206,7 @@ impl<'a> Binary<'a> {
                 operands: inst.operands,
                 position,
                 block,
+                is_branch: info.flags.contains(OpcodeFlags::BRANCHES),
                 fallback,
             });
             return Ok(());

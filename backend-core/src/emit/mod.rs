@@ -54,7 +54,7 @@ impl Emitter {
             crate::assemble::expand_inline(cx, function)?;
         }
         self.rows.compute(cx.target, function);
-        self.branches.reset(cx.target, function);
+        self.branches.reset(cx.target, function, cx.optimize);
 
         let mut compiled = code.begin(function.symbol, unwinds);
         self.encode(cx, function, code, &compiled)?;

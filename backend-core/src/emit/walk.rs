@@ -40,7 +40,7 @@ impl Mark {
     }
 }
 
-/// How far the branch and the jumps that end a block must reach.
+/// How far the branch, or the jumps, that end a block must reach.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
     /// Short forms may do.
@@ -53,20 +53,34 @@ pub enum Reach {
     Farthest,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Reaches {
+    branch: Reach,
+    jumps: Reach,
+}
+
+impl Reaches {
+    pub fn of_mut(&mut self, is_branch: bool) -> &mut Reach {
+        if is_branch { &mut self.branch } else { &mut self.jumps }
+    }
+}
+
 #[derive(Default)]
 pub struct Branches {
-    pub reaches: IdVec<Block, Reach>,
+    pub reaches: IdVec<Block, Reaches>,
     /// A guess at the bytes that each block spans, so that few short forms have to be taken back.
     guesses: IdVec<Block, Span>,
 }
 
 impl Branches {
-    pub fn reset(&mut self, target: &Target, function: &Function) {
-        self.reaches.reset(function.blocks.len(), Reach::Short);
+    /// When optimizing it guesses too few bytes, and so misses no short form. Otherwise it would rather encode once.
+    pub fn reset(&mut self, target: &Target, function: &Function, optimize: bool) {
+        let least = 2 * target.object.instruction_alignment;
+        let each = if optimize { least } else { least.max(target.object.long_instruction) };
+        self.reaches.reset(function.blocks.len(), Reaches::default());
         self.guesses.reset(function.blocks.len(), Span::default());
         function.layout.iter().fold(0u32, |start, &block| {
-            let bytes =
-                (function.blocks[block].body.len() as u32).wrapping_mul(2 * target.object.instruction_alignment);
+            let bytes = (function.blocks[block].body.len() as u32).wrapping_mul(each);
             self.guesses[block] = Span { start, end: start.wrapping_add(bytes) };
             self.guesses[block].end
         });
@@ -77,7 +91,8 @@ impl Branches {
         let reaches = |(info, operand): (&OperandInfo, &Operand)| match info {
             OperandInfo::Address(Fixup { reaches: Some(reaches), .. }) if operand.id != SKIP => {
                 let to = self.guesses[Mark::of(function, block, operand).block].start;
-                self.reaches[block] == Reach::Short && reaches(i64::from(to) - i64::from(self.guesses[block].end))
+                let own = *{ self.reaches[block] }.of_mut(short.flags.contains(OpcodeFlags::BRANCHES));
+                own == Reach::Short && reaches(i64::from(to) - i64::from(self.guesses[block].end))
             }
             _ => true,
         };
@@ -216,7 +231,7 @@ impl<'a, S: Sink> Walk<'a, S> {
         let inverse = self.target.opcode(inst.opcode).inverse;
         // When neither block comes next, the likelier edge gets the branch and the other pays for the jump.
         let prefers_second = first.to == next || (second.to != next && second.probability > first.probability);
-        if self.branches.reaches[block] >= Reach::Far {
+        if self.branches.reaches[block].branch >= Reach::Far {
             let (jumped, skipped) = if inverse.is_some() && !prefers_second { (0, 1) } else { (1, 0) };
             self.redirected(function, block, inst, inverse.filter(|_| skipped == 1), SKIP)?;
             self.go(function, block, jumped, Block::NONE)?;
@@ -258,7 +273,7 @@ impl<'a, S: Sink> Walk<'a, S> {
         }
         let (sequences, target) = (&self.target.sequences, &[Operand::edge(edge)]);
         match sequences.far_jump.filter(|_| function.frame.reserved.contains(self.target.frame.scratch)) {
-            Some(far) if self.branches.reaches[block] == Reach::Farthest => {
+            Some(far) if self.branches.reaches[block].jumps == Reach::Farthest => {
                 self.sequence(function, block, far, target, Reach::Farthest)
             }
             Some(_) => self.sequence(function, block, sequences.jump, target, Reach::Farthest),

@@ -135,7 +135,10 @@ impl Legalizer<'_, '_> {
     fn pieces(&self, inst: &Inst, length: u64) -> Option<SmallVec<[(Type, u64); 8]>> {
         let (how, target) = (inst.access(), self.cx.target);
         let flags = self.cx.module.attributes_of(self.ir.symbol).map(|attributes| attributes.flags).unwrap_or_default();
-        let may_use_floats = inst.op != Op::Memset && !flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT);
+        let needs_zeros =
+            target.class(target.pointer_class).zero.is_none() && self.ir.as_const(inst.args[1]) == Some(0);
+        let may_use_floats =
+            (inst.op != Op::Memset || needs_zeros) && !flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT);
         let is_usable = |ty: &Type| {
             let is_aligned = target.unaligned_access || u64::from(ty.bytes()) <= how.alignment();
             self.is_held(*ty) && is_aligned && u64::from(ty.bytes()) <= length && (ty.is_int() || may_use_floats)
@@ -160,13 +163,14 @@ impl Legalizer<'_, '_> {
         let ([to, from, _], how) = (inst.args, inst.access());
         let plain = Access::aligned(how.alignment()).volatile(how.is_volatile());
         let (reading, writing) = (plain.in_space(how.source_space()), plain.in_space(how.space()));
-        let fill = pieces.first().filter(|_| inst.op == Op::Memset).map(|&(widest, _)| {
+        let fill = pieces.iter().find(|(ty, _)| ty.is_int()).filter(|_| inst.op == Op::Memset).map(|&(widest, _)| {
             let (byte, ones) = (self.resize(Op::Zext, widest, from), self.each_byte(widest, 1));
             self.mul(byte, ones)
         });
         // Overlapping ranges are read whole before any is written; others two pieces at a time, which may then pair.
         for group in pieces.chunks(if inst.op == Op::Memmove { pieces.len().max(1) } else { 2 }) {
             let read = |&(ty, offset): &(Type, u64)| match fill {
+                _ if inst.op == Op::Memset && ty.is_float() => self.constant_of(ty, |_| 0),
                 Some(fill) => self.resize(Op::Trunc, ty, fill),
                 None => self.load_at(ty, reading, from, offset),
             };

@@ -52,7 +52,7 @@ impl Legalizer<'_, '_> {
         matches!(inst.op, Op::And | Op::Or)
             && self.cx.target.simt.is_none()
             && inst.block == self.ir.current
-            && !inst.operands().iter().all(is_plain_compare)
+            && (self.cx.target.splits_branches || !inst.operands().iter().all(is_plain_compare))
     }
 
     fn split_branch(&mut self, condition: Value, taken: Edge, otherwise: Edge, depth: u32) {

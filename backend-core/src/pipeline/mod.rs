@@ -111,6 +111,7 @@ pub fn compile_with(
 ) -> Result<Output> {
     check_data_layout(target, &module.data_layout)?;
     check_abi(target, module)?;
+    check_switches(target, &options.features)?;
     let assembled = (!module.assembly.trim().is_empty()).then(|| assemble_module(target, module)).transpose()?;
     let (module, assembled) = assembled.as_ref().map_or((module, &[][..]), |(module, code)| (module, code));
     object::check(module, request.product == Product::Assembly)?;
@@ -166,7 +167,8 @@ impl<'a> Job<'a> {
         let features =
             |own| switch_features(target, switch_features(target, target.default_features, own), &options.features);
         let settings = module.attributes.iter().map(|attributes| {
-            frame::check(attributes).map(|()| features(attributes.get("target-features").unwrap_or_default()))
+            let own = attributes.get("target-features").unwrap_or_default();
+            frame::check(attributes).and_then(|()| check_switches(target, own)).map(|()| features(own))
         });
         let functions: Vec<_> = match source {
             Source::Machine(functions) => functions.iter().map(|own| (own.symbol, own.insts.len() as u32)).collect(),
@@ -239,6 +241,11 @@ fn switch_features(target: &Target, features: u64, list: &str) -> u64 {
             features | all[bit]
         }
     })
+}
+
+fn check_switches(target: &Target, list: &str) -> Result<()> {
+    let refused = list.split(',').find(|switch| target.refused_switches.contains(switch));
+    refused.map_or(Ok(()), |switch| Err(crate::Error::unsupported(format_args!("for the feature switch `{switch}`"))))
 }
 
 fn check_abi(target: &Target, module: &Module) -> Result<()> {

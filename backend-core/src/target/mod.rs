@@ -35,6 +35,10 @@ pub struct Target {
     pub pointer_bits: u32,
     /// A plain access need not be aligned, and is about as fast if it is not.
     pub unaligned_access: bool,
+    /// Two compares are better made as two branches, as it cannot chain them.
+    pub splits_branches: bool,
+    /// Switches of features, such as `-a`, that it cannot follow.
+    pub refused_switches: &'static [&'static str],
     /// The names of its features, by their bit in a function's `features`.
     pub features: &'static [&'static str],
     pub default_features: u64,
@@ -205,6 +209,8 @@ pub struct ObjectFormat {
     pub function_alignment: u32,
     /// Every instruction starts at a multiple of this.
     pub instruction_alignment: u32,
+    /// A length that the instructions of a block seldom exceed on average; 0 if they have few lengths.
+    pub long_instruction: u32,
     /// The relocations that write an address into 1, 2, 4 and 8 bytes of data; 0 where there is none.
     pub absolute: [u32; 4],
     /// The same for an address less that of the field.

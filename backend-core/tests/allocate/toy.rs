@@ -52,6 +52,8 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
         architectures: &[],
         pointer_bits: 64,
         unaligned_access: false,
+        splits_branches: false,
+        refused_switches: &[],
         selection: Selection::NONE,
         assembly: backend_core::target::AssemblySyntax::NONE,
         features: &["small", "large"],
@@ -88,6 +90,7 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
             nop: NO_CODE,
         },
         object: ObjectFormat {
+            long_instruction: 0,
             elf_machine: 0,
             elf_flags: 0,
             bare_names: false,

@@ -174,6 +174,8 @@ pub fn target(style: Style) -> Target {
         classes: vec![class(style)].leak(),
         pointer_class: WORD,
         unaligned_access: false,
+        splits_branches: false,
+        refused_switches: &[],
         selection: Selection::NONE,
         assembly: backend_core::target::AssemblySyntax::NONE,
         opcodes: GENERIC_OPCODES.iter().copied().chain(own).collect::<Vec<_>>().leak(),
@@ -205,6 +207,7 @@ pub fn target(style: Style) -> Target {
             nop: sequence!(Nop),
         },
         object: ObjectFormat {
+            long_instruction: 0,
             elf_machine: 0,
             elf_flags: 0,
             bare_names: false,

@@ -1,5 +1,5 @@
 //! Each C, C++ or LLVM file here is a program that exits with 0. It is compiled at both levels, as an object and by way
-//! of assembly text, linked by GNU ld and by lld, and run under qemu, for each target.
+//! of assembly text, linked by GNU ld and by lld, and run for each target, under qemu unless that is the host.
 //!
 //! - `// flags: ..` gives tdc's flags, `// clang: ..` those that make the IR, and `// qemu: ..` the emulator's. Several
 //!   `flags` lines are several runs.
@@ -13,7 +13,7 @@ use libtest_mimic::{Arguments, Failed};
 use std::path::Path;
 use std::process::Command;
 
-const TARGETS: [&str; 2] = ["aarch64", "riscv64"];
+const TARGETS: [&str; 3] = ["aarch64", "riscv64", "x86_64"];
 
 fn main() {
     libtest_mimic::run(&Arguments::from_args(), common::trials("run", &["c", "cpp", "ll"], check)).exit()
@@ -72,11 +72,10 @@ fn check_on(architecture: &str, path: &Path, source: &str) -> Result<(), Failed>
             for (object, linker) in ["direct.o", "text.o"].into_iter().zip(linkers) {
                 let options = [target, kind, &format!("-fuse-ld={linker}"), "-Wl,--fatal-warnings,--gc-sections"];
                 run(driver, &[&options, &[object, "-o", "program"], others])?;
-                run(
-                    &format!("qemu-{architecture}"),
-                    &[&setting("qemu"), &["-L", &format!("/usr/{triple}"), "./program"]],
-                )
-                .map_err(|error| format!("{level} {flags:?} {object}: {}", error.message().unwrap_or_default()))?;
+                let (emulator, libraries) = (format!("qemu-{architecture}"), format!("/usr/{triple}"));
+                let emulated = [&[&*emulator][..], &setting("qemu"), &["-L", &libraries]].concat();
+                run("env", &[if architecture == std::env::consts::ARCH { &[] } else { &emulated }, &["./program"]])
+                    .map_err(|error| format!("{level} {flags:?} {object}: {}", error.message().unwrap_or_default()))?;
             }
         }
     }

@@ -109,7 +109,8 @@ fn header(model: &Model) -> Result<TokenStream> {
     let architectures = target.need("architectures")?.words()?.into_iter().map(|word| word.text);
     let default_features = Model::mask(&target.words_at("default_features")?, &model.features, "feature")?;
     let implied = implied_features(model, target)?;
-    let unaligned_access = target.flag("unaligned_access")?;
+    let (unaligned_access, splits_branches) = (target.flag("unaligned_access")?, target.flag("splits_branches")?);
+    let refused_switches = target.words_at("refused_switches")?.into_iter().map(|word| word.text);
     let (pointer_bits, features) = (model.pointer.lane_bits, &model.features);
     let pointer_class = model.registers.need_holder(model.pointer, target.need("pointer_bits")?.place)?.0 as u8;
     let simt = simt::table(model)?;
@@ -119,6 +120,8 @@ fn header(model: &Model) -> Result<TokenStream> {
         name: #name, architectures: &[#(#architectures),*],
         pointer_bits: #pointer_bits,
         unaligned_access: #unaligned_access,
+        splits_branches: #splits_branches,
+        refused_switches: &[#(#refused_switches),*],
         pointer_class: ClassId(#pointer_class),
         features: &[#(#features),*],
         default_features: #default_features,
@@ -163,12 +166,13 @@ fn object(model: &Model) -> Result<TokenStream> {
     let header = object.words_at("assembly_header")?.into_iter().map(|line| line.text);
     let (attributes, abi) =
         (optional(object.get("attributes").map(attributes).transpose()?), object.text_or("abi", "")?);
-    let bare_names = object.flag("bare_names")?;
+    let (bare_names, long_instruction) = (object.flag("bare_names")?, object.int_or("long_instruction", 0u32)?);
     let foreign_systems = object.words_at("foreign_systems")?.into_iter().map(|word| word.text);
     Ok(quote! {
         attributes: #attributes,
         abi: #abi,
         bare_names: #bare_names,
+        long_instruction: #long_instruction,
         foreign_systems: &[#(#foreign_systems),*],
         elf_machine: #machine,
         elf_flags: #flags,
