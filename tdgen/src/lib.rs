@@ -22,12 +22,15 @@ pub use rules::shared::shared_rules_rust;
 
 use mistake::Mistakes;
 use model::Model;
-use proc_macro2::TokenStream;
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use rules::outline::Outline;
 use rules::selector::Rules;
 use source::Sources;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+
+/// The environment variable that asks for generated code to be laid out.
+const READABLE: &str = "TDGEN_READABLE";
 
 /// Writes `target.rs` in `OUT_DIR` from the `.toml` files of `folder`, or prints their mistakes.
 pub fn build(folder: impl AsRef<Path>) -> ExitCode {
@@ -51,6 +54,7 @@ pub fn build_simulator(folder: impl AsRef<Path>) -> ExitCode {
 
 fn write_out(folder: &Path, name: &str, generate: impl FnOnce(&Sources) -> Result<String, String>) -> ExitCode {
     println!("cargo::rerun-if-changed={}", folder.display());
+    println!("cargo::rerun-if-env-changed={READABLE}");
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join(name);
     let written = Sources::read_folder(folder)
         .and_then(|sources| generate(&sources))
@@ -117,7 +121,22 @@ fn read<T>(sources: &Sources, write: impl FnOnce(&source::Node, &Mistakes) -> Op
     code.filter(|_| mistakes.is_empty()).ok_or_else(|| mistakes.report(sources))
 }
 
-/// Lays generated code out so that it can be read.
+/// Writes an item on each line. Laying the code out to be read takes longer than generating it, so it is asked for.
 fn render(code: TokenStream) -> String {
-    prettyplease::unparse(&syn::parse2(code).expect("the generator writes valid Rust"))
+    if std::env::var_os(READABLE).is_some() {
+        return prettyplease::unparse(&syn::parse2(code).expect("the generator writes valid Rust"));
+    }
+    let (mut text, mut item) = (String::new(), TokenStream::new());
+    for token in code {
+        let ends_item = match &token {
+            TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,
+            TokenTree::Punct(punctuation) => punctuation.as_char() == ';',
+            _ => false,
+        };
+        item.extend([token]);
+        if ends_item {
+            text.extend([&std::mem::take(&mut item).to_string(), "\n"]);
+        }
+    }
+    text + &item.to_string()
 }

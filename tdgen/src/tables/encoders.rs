@@ -29,11 +29,25 @@ pub fn operand_scope<'a>(model: &'a Model, opcode: &Opcode) -> Pure<'a> {
     scope
 }
 
-pub fn encoder(model: &Model, opcode: &Opcode, parts: &[Part]) -> Result<Encoder> {
+/// `share` names a function with the given signature and body: the same parts recur in many encodings.
+pub fn encoder(
+    model: &Model,
+    opcode: &Opcode,
+    parts: &[Part],
+    share: &mut dyn FnMut(TokenStream) -> TokenStream,
+) -> Result<Encoder> {
     let mut scope = operand_scope(model, opcode);
-    let conditions =
-        parts.iter().map(|part| part.when.as_ref().map(|when| Ok(scope.condition(when)?.rust())).transpose());
+    let mut call = |ty: TokenStream, body: TokenStream| {
+        let function = share(quote!((operands: &[Operand]) -> #ty { #body }));
+        quote!(#function(operands))
+    };
+    let mut condition = |when| Ok(call(quote!(bool), scope.condition(when)?.rust()));
+    let conditions = parts.iter().map(|part| part.when.as_ref().map(&mut condition).transpose());
     let conditions = conditions.collect::<Result<Vec<_>>>()?;
+    let is_address = |field: &Field| {
+        let operand = field.value.as_name().ok().and_then(|name| opcode.operand(name));
+        operand.is_some_and(|(_, operand)| matches!(operand.kind, OperandKind::Address(_)))
+    };
     let mut code = TokenStream::new();
     let sizes = Vec::from_iter(parts.iter().zip(&conditions).enumerate().map(|(index, (part, when))| {
         let (bytes, name) = (Literal::usize_unsuffixed(part.bytes()), format_ident!("size{index}"));
@@ -44,7 +58,11 @@ pub fn encoder(model: &Model, opcode: &Opcode, parts: &[Part]) -> Result<Encoder
     // The fixed bits of as many parts as fit are in `bits`, so that opcodes which differ only in them share the code.
     let (mut bits, mut used, mut words) = (0, 0, Vec::new());
     for part in parts {
-        let (fixed, variable) = word(model, opcode, part, &length, &mut scope)?;
+        let (fixed, mut variable) = word(model, opcode, part, &length, &mut scope)?;
+        // An address may depend on the length of the whole.
+        if parts.len() > 1 && !variable.is_empty() && !part.fields.iter().any(is_address) {
+            variable = vec![call(quote!(u64), quote!(#(#variable)|*))];
+        }
         let (bytes, shift) = (part.bytes(), 8 * used);
         let is_passed = (fixed != 0 || variable.is_empty() || parts.len() == 1) && used + bytes <= 8;
         let own = if is_passed { quote!(bits >> #shift) } else { quote!(#fixed) };
@@ -64,10 +82,6 @@ pub fn encoder(model: &Model, opcode: &Opcode, parts: &[Part]) -> Result<Encoder
             out.truncate(start + usize::from(end));
         },
     });
-    let is_address = |field: &Field| {
-        let operand = field.value.as_name().ok().and_then(|name| opcode.operand(name));
-        operand.is_some_and(|(_, operand)| matches!(operand.kind, OperandKind::Address(_)))
-    };
     // Of several parts with the address, only one is there.
     let holding = parts.iter().enumerate().filter(|(_, part)| part.fields.iter().any(is_address));
     let offset = holding.fold(quote!(0), |otherwise, (index, _)| {

@@ -1,6 +1,6 @@
 //! The table of opcodes.
 
-use super::encoders::{encoder, operand_scope, syntax};
+use super::encoders::{Encoder, encoder, operand_scope, syntax};
 use super::layouts::{self, Source};
 use super::optional;
 use super::registers::view_constant;
@@ -100,16 +100,15 @@ impl Writer<'_> {
                 let encode =
                     self.share("encode", quote!((bits: u64, operands: &[Operand], out: &mut Vec<u8>) -> u8 { #code }));
                 let pieces = layouts::syntax(self.model, opcode, syntax, &mut |code| self.share("choose", code))?;
-                let (first, rest, count) = (pieces.first(), pieces.iter().skip(1), pieces.len());
-                let rest = self.share_constant("SYNTAX", quote!([Piece; #count] = [Piece::Text(""), #(#rest),*]));
-                quote!(Form::Encoded(Encoding { encode: #encode, bits: #bits, syntax: &#first.opening(#rest) }))
+                let syntax = self.share_syntax(&pieces);
+                quote!(Form::Encoded(Encoding { encode: #encode, bits: #bits, syntax: #syntax }))
             }
             Body::Encoded { parts, syntax: text } => {
-                let (encoder, pieces) = (encoder(self.model, opcode, parts)?, syntax(opcode, text)?);
-                let (code, bits) = (encoder.code, encoder.bits);
+                let Encoder { code, bits } = encoder(self.model, opcode, parts, &mut |code| self.share("part", code))?;
+                let syntax = self.share_syntax(&syntax(opcode, text)?);
                 let encode =
                     self.share("encode", quote!((bits: u64, operands: &[Operand], out: &mut Vec<u8>) -> u8 { #code }));
-                quote!(Form::Encoded(Encoding { encode: #encode, bits: #bits, syntax: &[#(#pieces),*] }))
+                quote!(Form::Encoded(Encoding { encode: #encode, bits: #bits, syntax: #syntax }))
             }
         };
         let inverse = opcode.inverse.as_ref().map(|way| self.sequence("invert", opcode, std::slice::from_ref(way)));
@@ -146,6 +145,13 @@ impl Writer<'_> {
         });
         let shape = self.share_constant("SHAPE", quote!(OpcodeInfo = #shape));
         Ok(quote!(OpcodeInfo { name: #name, form: #form, ..#shape }))
+    }
+
+    /// Many opcodes are spelt alike but for the first piece, which has the mnemonic.
+    fn share_syntax(&mut self, pieces: &[TokenStream]) -> TokenStream {
+        let ([first, rest @ ..], count) = (pieces, pieces.len()) else { return quote!(&[]) };
+        let rest = self.share_constant("SYNTAX", quote!([Piece; #count] = [Piece::Text(""), #(#rest),*]));
+        quote!(&#first.opening(#rest))
     }
 
     /// The name of the constant with this type and value. A table that names its rows' parts compiles much faster.
