@@ -26,12 +26,13 @@ const SUITE_STEPS: &[&str] = &[
     "programs --target riscv64 --asm",
     "programs --target riscv64 --ir O2 --max-regs 8 --linker gnu",
     "csmith --target riscv64 --count 25",
+    "programs lua zlib zstd --target x86_64 --ir O3 --asm",
     "programs --target arm32 --ir O2 --asm",
     "tutorial",
 ];
 
 pub fn run() -> Result<()> {
-    let libraries = ["aarch64", "riscv64", "arm32"].into_iter().map(|name| Ok(Target::named(name)?.package));
+    let libraries = ["aarch64", "riscv64", "x86_64", "arm32"].into_iter().map(|name| Ok(Target::named(name)?.package));
     install(&[TOOLS, &libraries.collect::<Result<Vec<_>>>()?].concat())?;
     for step in CARGO_STEPS {
         eprintln!("== cargo {step}");

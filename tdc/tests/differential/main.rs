@@ -49,6 +49,11 @@ struct Machine {
 const MACHINES: &[Machine] = &[
     Machine { name: "aarch64", features: "-mattr=+neon", other_features: "-mattr=-neon" },
     Machine { name: "riscv64", features: "-mattr=+m,+a,+f,+d,+c", other_features: "-mattr=-c,+zba,+zbb" },
+    Machine {
+        name: "x86_64",
+        features: "-mattr=+sse2",
+        other_features: "-mattr=+avx2,+fma,+f16c,+bmi,+bmi2,+lzcnt,+popcnt",
+    },
 ];
 
 fn main() {
@@ -112,7 +117,8 @@ fn check(machine: &Machine, ty: Ty) -> Result<(), Failed> {
     run("llvm-as-22", &[&["cases.ll"]])?;
     let results = || {
         run("clang-22", &[&[target, "-static", "-fuse-ld=lld", "driver.o", "cases.o", "-lm"]])?;
-        run(&format!("qemu-{}", machine.name), &[&["./a.out"]])
+        let is_host = machine.name == std::env::consts::ARCH;
+        run(&if is_host { "env".into() } else { format!("qemu-{}", machine.name) }, &[&["./a.out"]])
     };
     let show_case = |error: Failed| {
         let message = error.message().unwrap_or_default();

@@ -21,7 +21,7 @@ fn main() {
 
 fn check(path: &Path, source: &str) -> Result<(), Failed> {
     let targets = common::settings(source, "targets").next().unwrap_or(TARGETS.into());
-    targets.into_iter().try_for_each(|architecture| {
+    targets.into_iter().filter(|name| tdc::target(name).is_ok()).try_for_each(|architecture| {
         check_on(architecture, path, source)
             .map_err(|error| format!("{architecture}: {}", error.message().unwrap_or_default()).into())
     })

@@ -9,11 +9,21 @@
 void work(int round);
 
 #ifdef OTHER_UNIT
+#ifdef __x86_64__
+#define LOW "r14"
+#define HIGH "r15"
+#define LOW_NUMBER 14
+#else
+#define LOW "x19"
+#define HIGH "x20"
+#define LOW_NUMBER 19
+#endif
+
 enum { SAMPLES = 1500, MARK = 0x5a5a };
 static volatile int samples, is_working;
 
 __attribute__((noinline)) static void caller(int round) {
-  register long low __asm__("x19") = MARK, high __asm__("x20") = MARK + 1;
+  register long low __asm__(LOW) = MARK, high __asm__(HIGH) = MARK + 1;
   __asm__ volatile("" : "+r"(low), "+r"(high));
   is_working = 1;
   work(round);
@@ -23,7 +33,7 @@ __attribute__((noinline)) static void caller(int round) {
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *found) {
   if (_Unwind_GetRegionStart(context) != (_Unwind_Ptr)caller) return _URC_NO_REASON;
-  *(int *)found = _Unwind_GetGR(context, 19) == MARK && _Unwind_GetGR(context, 20) == MARK + 1;
+  *(int *)found = _Unwind_GetGR(context, LOW_NUMBER) == MARK && _Unwind_GetGR(context, LOW_NUMBER + 1) == MARK + 1;
   return _URC_END_OF_STACK;
 }
 
