@@ -60,7 +60,7 @@ fn flags_are_spelled_as_for_llc() {
     assert!(object.starts_with(b"\x7fELF"));
     for line in [
         "in.ll --O0 --filetype obj --mtriple aarch64-unknown-linux-gnu -o=-",
-        "-o - -O=0 -filetype=obj -threads=3 -verify -mcpu=generic -mattr=+neon -- in.ll",
+        "-o - -O=0 -filetype=obj -threads=3 -verify -march=aarch64 -mcpu=generic -mattr=+neon -- in.ll",
     ] {
         assert_eq!(folder.run(line), object, "{line}");
     }
