@@ -15,6 +15,8 @@ use rmpv::Value;
 const HSA: u8 = 64;
 const METADATA_NOTE: u32 = 32;
 const DESCRIPTOR_BYTES: usize = 64;
+/// The properties that ask for the scratch resource, and for where flat accesses find scratch.
+const BUFFERED_SCRATCH: u32 = 1 | 1 << 5;
 const KERNEL_ALIGNMENT: u32 = 256;
 const MOST_SHARED_BYTES: u32 = 1 << 16;
 
@@ -89,10 +91,12 @@ impl Kernel<'_> {
     fn settle(&mut self, module: &Module) -> Result<()> {
         let limit = register_limit(self.simt, module.attributes_of(self.symbol));
         let group_ids = [Input::GroupIdX, Input::GroupIdY, Input::GroupIdZ].map(|input| self.noted(input.name()));
-        let preloaded = group_ids.into_iter().fold(self.noted("user_registers"), u32::max);
+        let preloaded =
+            group_ids.into_iter().fold(self.noted("user_registers").max(self.noted("wave_offset")), u32::max);
         // VCC is counted; before gfx11 so are the flat scratch base and the XNACK mask.
         self.needs.scalars = self.needs.scalars.max(preloaded) + if self.has(FEATURE_gfx11) { 2 } else { 6 };
-        self.needs.vectors = self.needs.vectors.max(if self.needs.leaves_module { limit } else { 1 });
+        self.needs.vectors =
+            self.needs.vectors.max(if self.needs.leaves_module { limit } else { self.noted("item_dimensions").max(1) });
         if self.noted("shared_bytes") > MOST_SHARED_BYTES {
             bail!(
                 "it needs {} bytes of shared memory, and a work-group has {MOST_SHARED_BYTES}",
@@ -105,13 +109,27 @@ impl Kernel<'_> {
         Ok(())
     }
 
+    /// How much of the register file it takes.
+    fn all_vectors(&self) -> u32 {
+        match self.noted("accumulators") {
+            count @ 1.. if self.has(FEATURE_gfx942) => self.needs.vectors.next_multiple_of(4) + count,
+            count => self.needs.vectors.max(count),
+        }
+    }
+
     fn report(&self, module: &Module) -> Report {
         let Resources { scalars, vectors, stack_bytes, .. } = self.needs;
-        let (waves, limited_by) =
-            occupancy(self.simt, module.attributes_of(self.symbol), self.noted("shared_bytes"), scalars, vectors);
+        let (waves, limited_by) = occupancy(
+            self.simt,
+            module.attributes_of(self.symbol),
+            self.noted("shared_bytes"),
+            scalars,
+            self.all_vectors(),
+        );
         let figures = [
             ("scalar_registers", scalars),
             ("vector_registers", vectors),
+            ("accumulators", self.noted("accumulators")),
             ("scalar_spills", self.noted("scalar_spills")),
             ("vector_spills", self.noted("vector_spills")),
             ("scratch_bytes", stack_bytes as u32),
@@ -134,11 +152,15 @@ impl Kernel<'_> {
             (".kernarg_segment_align", self.noted("argument_alignment").into()),
             (".max_flat_workgroup_size", largest_group(attributes).into()),
             (".sgpr_count", self.needs.scalars.into()),
-            (".vgpr_count", self.needs.vectors.into()),
+            (".vgpr_count", self.all_vectors().into()),
             (".sgpr_spill_count", self.noted("scalar_spills").into()),
             (".vgpr_spill_count", self.noted("vector_spills").into()),
             (".wavefront_size", self.simt.limit("lanes").into()),
-            if self.has(FEATURE_gfx11) { (".workgroup_processor_mode", 1.into()) } else { (".agpr_count", 0.into()) },
+            if self.has(FEATURE_gfx11) {
+                (".workgroup_processor_mode", 1.into())
+            } else {
+                (".agpr_count", self.noted("accumulators").into())
+            },
         ];
         let is_uniform = attributes.and_then(|own| own.get("uniform-work-group-size")) == Some("true");
         entries.extend(is_uniform.then(|| (".uniform_work_group_size", 1.into())));
@@ -158,7 +180,7 @@ impl Kernel<'_> {
         let denormals = |name| if self.noted(name) == 0 { 3 } else { 0 };
         let (clamps_nans, follows_ieee, uses_both_units, is_in_order, is_fair) =
             (1 << 21, 1 << 23, 1 << 29, 1 << 30, 1 << 31);
-        let first = (vectors.div_ceil(self.simt.limit("descriptor_granule")) - 1)
+        let first = (self.all_vectors().div_ceil(self.simt.limit("descriptor_granule")) - 1)
             | denormals("flushes_singles") << 16
             | denormals("flushes_doubles") << 18
             | clamps_nans
@@ -168,14 +190,15 @@ impl Kernel<'_> {
             } else {
                 (scalars.div_ceil(8) - 1) << 6
             };
-        let second = u32::from(stack_bytes > 0 || is_unbounded)
+        let second = u32::from(stack_bytes > 0 || is_unbounded || self.noted("wave_offset") != 0)
             | self.noted("user_registers") << 1
             | takes(Input::GroupIdX) << 7
             | takes(Input::GroupIdY) << 8
             | takes(Input::GroupIdZ) << 9
             | self.noted("item_dimensions").saturating_sub(1) << 11;
         let third = if self.has(FEATURE_gfx942) { vectors.div_ceil(4) - 1 } else { 0 };
-        let properties = takes(Input::DispatchPointer) << 1
+        let properties = u32::from(self.noted("wave_offset") != 0) * BUFFERED_SCRATCH
+            | takes(Input::DispatchPointer) << 1
             | takes(Input::QueuePointer) << 2
             | takes(Input::ArgumentPointer) << 3
             | takes(Input::DispatchId) << 4

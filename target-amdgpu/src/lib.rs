@@ -8,6 +8,7 @@ mod inputs;
 mod occupancy;
 mod prepare;
 mod resources;
+mod scratch;
 mod sources;
 
 use backend_core::target::{Passes, Simt};
@@ -28,9 +29,10 @@ fn simt(target: &backend_core::target::Target) -> &'static Simt {
 }
 
 fn finish(cx: &mut backend_core::Context, function: &mut backend_core::machine::Function) -> backend_core::Result<()> {
+    resources::count_registers(cx.target, function);
+    scratch::set_up(simt(cx.target), function);
     fences::drop_repeated_waits(cx.target, function);
     backend_core::timing::insert_waits(cx, function, cx.target.convention(function.convention).is_entry);
     backend_core::timing::avoid_hazards(cx, function);
-    resources::count_registers(cx.target, function);
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! How many waves of a kernel one SIMD runs at once, and how many registers that leaves each.
 
+use crate::names::{FEATURE_gfx9, FEATURE_gfx942};
 use backend_core::Context;
 use backend_core::ir::Attributes;
 use backend_core::machine::Function;
-use backend_core::target::Simt;
+use backend_core::target::{Budget, Simt};
 
 const SIMDS: u32 = 4;
 const LARGEST_GROUP: u32 = 1024;
@@ -28,7 +29,7 @@ fn waves_in_group(simt: &Simt, attributes: Option<&Attributes>) -> u32 {
 
 fn registers_for(simt: &Simt, waves: u32) -> u32 {
     let granule = simt.limit("vector_granule");
-    (simt.limit("vector_registers") / waves / granule * granule).min(MOST_VECTOR_REGISTERS)
+    simt.limit("vector_registers") / waves / granule * granule
 }
 
 /// The most waves that anything but registers allows, and what that is.
@@ -45,15 +46,19 @@ fn ceiling(simt: &Simt, attributes: Option<&Attributes>, shared_bytes: u32) -> (
     limits.into_iter().min_by_key(|limit| limit.0).expect("there are limits")
 }
 
-/// The most vector registers that a function may use: all of a work-group must run at once.
 pub fn register_limit(simt: &Simt, attributes: Option<&Attributes>) -> u32 {
+    share_of_file(simt, attributes).min(MOST_VECTOR_REGISTERS)
+}
+
+/// The most of the register file that a function may use: all of a work-group must run at once.
+fn share_of_file(simt: &Simt, attributes: Option<&Attributes>) -> u32 {
     let asked = range(attributes, "amdgpu-waves-per-eu")[0].unwrap_or(1).min(simt.limit("waves"));
     let most = registers_for(simt, asked.max(waves_in_group(simt, attributes).div_ceil(SIMDS)));
     range(attributes, "amdgpu-num-vgpr")[0]
         .map_or(most, |asked| asked.clamp(LEAST_WITH_CALLS / 2, most.max(LEAST_WITH_CALLS / 2)))
 }
 
-pub fn budgets(cx: &Context, function: &Function) -> Vec<u16> {
+pub fn budgets(cx: &Context, function: &Function) -> Vec<Budget> {
     let (simt, attributes) = (crate::simt(cx.target), cx.module.attributes_of(function.symbol));
     let (highest, _) = ceiling(simt, attributes, simt.noted(&function.info, "shared_bytes") as u32);
     let calls = !function.clobbers.is_empty() || !cx.target.convention(function.convention).is_entry;
@@ -61,7 +66,16 @@ pub fn budgets(cx: &Context, function: &Function) -> Vec<u16> {
     let most = register_limit(simt, attributes).max(least);
     let tighter =
         (1..=highest).rev().map(|waves| registers_for(simt, waves)).filter(|count| (least..most).contains(count));
-    let mut budgets: Vec<u16> = tighter.chain([most]).map(|count| count as u16).collect();
+    // Accumulators are a file of their own, or the rest of the one file. No call saves them.
+    let aside = match cx.options.max_registers.map_or(most, |limit| most.min(limit.into())) {
+        _ if calls || cx.features & FEATURE_gfx9 == 0 => 0,
+        used if cx.features & FEATURE_gfx942 != 0 => {
+            share_of_file(simt, attributes).saturating_sub(used.max(32).next_multiple_of(4) + 8)
+        }
+        _ => most,
+    };
+    let mut budgets: Vec<Budget> =
+        tighter.chain([most]).map(|count| Budget { vectors: count as u16, aside: aside as u16 }).collect();
     budgets.dedup();
     budgets
 }

@@ -14,6 +14,8 @@ use backend_core::{Context, Error, Result};
 
 /// gfx1100 misplaces the registers that follow fewer user registers than make this many in all.
 const LEAST_PRELOADED: u16 = 16;
+/// The registers that a buffer resource takes.
+const SCRATCH_RESOURCE: u16 = 4;
 const ITEM_BITS: u32 = 10;
 
 struct Preparer<'a, 'cx> {
@@ -53,9 +55,7 @@ fn note_modes(cx: &Context, simt: &Simt, attributes: Option<&Attributes>, ir: &m
     {
         return Err(Error::unsupported(format_args!("`{other_width}` on this processor")));
     }
-    if cx.features & FEATURE_flat_scratch == 0 {
-        return Err(Error::unsupported("code for a processor that reaches scratch through a buffer"));
-    }
+    simt.note(&mut ir.info, "interleaves_scratch", (cx.features & FEATURE_flat_scratch == 0).into());
     let flushes = |mode: Option<&str>| {
         mode.is_some_and(|mode| mode.starts_with("preserve-sign") || mode.starts_with("positive-zero"))
     };
@@ -122,10 +122,16 @@ impl<'a> Preparer<'a, '_> {
             self.is_needed[Input::ImplicitPointer as usize] || Input::ImplicitPointer.is_wanted_by(self.attributes);
         let layout = arguments::lay_out(self.simt, self.attributes, ir, has_implicit)?;
         self.is_needed[Input::ArgumentPointer as usize] |= layout.bytes > 0;
-        let (is_needed, mut parameters, mut next) = (self.is_needed, Vec::new(), 0);
+        let is_buffered = self.cx.features & FEATURE_flat_scratch == 0;
+        let (is_needed, mut parameters, mut next) =
+            (self.is_needed, Vec::new(), if is_buffered { SCRATCH_RESOURCE } else { 0 });
         let needed = |inputs: &'static [Input]| inputs.iter().copied().filter(move |&input| is_needed[input as usize]);
         for input in needed(&Input::ALL[..Input::GroupIdX as usize]) {
             parameters.push(self.receive(ir, input, Reg(REG_s0.0 + next)));
+            next += 2;
+        }
+        if is_buffered {
+            self.simt.note(&mut ir.info, "flat_scratch_start", i64::from(next) + 1);
             next += 2;
         }
         let group_ids = needed(&[Input::GroupIdX, Input::GroupIdY, Input::GroupIdZ]);
@@ -133,10 +139,21 @@ impl<'a> Preparer<'a, '_> {
             next = LEAST_PRELOADED - group_ids.clone().count() as u16;
         }
         self.simt.note(&mut ir.info, "user_registers", next.into());
+        if is_buffered {
+            self.simt.note(&mut ir.info, "wave_offset", i64::from(next) + group_ids.clone().count() as i64 + 1);
+        }
         group_ids
             .zip(next..)
             .for_each(|(input, number)| parameters.push(self.receive(ir, input, Reg(REG_s0.0 + number))));
         parameters.extend(needed(&[Input::ItemIds]).map(|input| self.receive(ir, input, REG_v0)));
+        // There, each dimension's id has a register of its own.
+        for dimension in (1..self.dimensions).filter(|_| is_buffered && is_needed[Input::ItemIds as usize]) {
+            let (id, count) =
+                (ir.new_param(Block::ENTRY, Type::I32), ir.constant(Type::I32, (dimension * ITEM_BITS).into()));
+            parameters.push(Argument::in_register(id, Reg(REG_v0.0 + dimension as u16)));
+            let raised = ir.shl(id, count);
+            self.inputs[Input::ItemIds as usize] = ir.or(raised, self.inputs[Input::ItemIds as usize]);
+        }
         self.simt.note(&mut ir.info, "item_dimensions", self.dimensions.into());
         self.load_arguments(ir, &layout);
         ir.parameters = Span::push(&mut ir.arguments, parameters);

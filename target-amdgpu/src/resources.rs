@@ -1,6 +1,6 @@
 //! The registers and the stack that a function needs: its own, and with all that it may call.
 
-use crate::names::{REG_s0, REG_v0, REG_vcc_lo};
+use crate::names::{REG_a0, REG_s0, REG_v0, REG_vcc_lo};
 use backend_core::emit::Name;
 use backend_core::ir::{Module, SymbolId, SymbolKind};
 use backend_core::machine::Function;
@@ -24,7 +24,7 @@ pub struct Resources {
 }
 
 pub fn count_registers(target: &Target, function: &mut Function) {
-    let (simt, mut ends) = (crate::simt(target), [0; 2]);
+    let (simt, mut ends) = (crate::simt(target), [0; 3]);
     for &inst in function.layout.iter().flat_map(|&block| function.body(block)) {
         let kinds = target.opcode(inst.opcode).operands;
         for (place, operand) in function.operands_of(inst).iter().enumerate().filter(|own| own.1.is_register()) {
@@ -32,6 +32,8 @@ pub fn count_registers(target: &Target, function: &mut Function) {
             let end = operand.reg.0 + class.map_or(1, |class| target.class(class).width.into());
             if operand.reg < REG_vcc_lo {
                 ends[0] = ends[0].max(end - REG_s0.0);
+            } else if operand.reg >= REG_a0 {
+                ends[2] = ends[2].max(end - REG_a0.0);
             } else if operand.reg >= REG_v0 {
                 ends[1] = ends[1].max(end - REG_v0.0);
             }
@@ -39,6 +41,7 @@ pub fn count_registers(target: &Target, function: &mut Function) {
     }
     simt.note(&mut function.info, "scalar_registers", ends[0].into());
     simt.note(&mut function.info, "vector_registers", ends[1].into());
+    simt.note(&mut function.info, "accumulators", ends[2].into());
 }
 
 impl Resources {

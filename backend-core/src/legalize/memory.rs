@@ -3,7 +3,7 @@
 use super::Legalizer;
 use super::types::{Form, Step};
 use crate::Result;
-use crate::ir::{Access, Build, FunctionFlags, Inst, LocalData, Op, Type, Value};
+use crate::ir::{Access, Build, FunctionFlags, Inst, LocalData, Op, Promises, Type, Value};
 use crate::stats::Counter;
 use smallvec::SmallVec;
 
@@ -17,10 +17,19 @@ impl Legalizer<'_, '_> {
             _ if offset == 0 => address,
             Op::Local | Op::Symbol => self.ir.insts.add(inst.with_bits(inst.bits().wrapping_add(offset))),
             Op::Add if let Some(known) = self.ir.as_const(inst.args[1]) => {
-                self.with_number(Op::Add, inst.args[0], known.wrapping_add(offset))
+                let promises = if known >= 0 && offset > 0 { inst.promises } else { Promises::empty() };
+                self.step_within(inst.args[0], known.wrapping_add(offset), promises)
             }
-            _ => self.with_number(Op::Add, address, offset),
+            _ => self.step_within(address, offset, if offset > 0 { Promises::all() } else { Promises::empty() }),
         }
+    }
+
+    /// The parts of one access do not wrap around the end of memory.
+    fn step_within(&mut self, base: Value, offset: i64, promises: Promises) -> Value {
+        let (ty, is_asked) = (self.ir.ty(base), self.cx.target.simt.is_some());
+        let kept = promises & if is_asked { Promises::NO_UNSIGNED_WRAP } else { Promises::empty() };
+        let offset = self.number(ty, offset);
+        self.build(Inst::new(Op::Add, ty, [base, offset]).with_promises(kept))
     }
 
     pub(super) fn load_at(&mut self, ty: Type, how: Access, address: Value, offset: u64) -> Value {

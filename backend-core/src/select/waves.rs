@@ -48,13 +48,17 @@ impl Selector<'_> {
     }
 
     pub(super) fn regroup(&mut self, inst: &Inst, result: crate::machine::VReg) {
-        let first = self.register(inst.args[0]);
         if inst.op == Op::WordsOf {
-            self.finish(result, first.part(inst.imm as u8, words(inst.ty)));
-        } else {
-            let second = self.register(inst.args[1]);
-            self.out.emit(Opcode::COMPOSE, &[Operand::defining(result), first, second]);
+            let whole = self.register(inst.args[0]);
+            self.finish(result, whole.part(inst.imm as u8, words(inst.ty)));
+            return;
         }
+        let mut parts = inst.operands().to_vec();
+        while parts.iter().all(|&part| self.op(part) == Op::JoinHalves) {
+            parts = parts.iter().flat_map(|&part| self.view.ir[part].operands()).copied().collect();
+        }
+        let parts: Vec<Operand> = parts.into_iter().map(|part| self.register(part)).collect();
+        self.out.emit(Opcode::COMPOSE, &[&[Operand::defining(result)], &parts[..]].concat());
     }
 
     /// Whether folding it saves its instruction.

@@ -9,7 +9,7 @@ use crate::allocate::Allocator;
 use crate::ids::Span;
 use crate::machine::{Block, Function, Kind, Operand};
 use crate::stats::Counter;
-use crate::target::{Opcode, Simt};
+use crate::target::{Budget, Opcode, Simt};
 use crate::{Context, Error, Result};
 
 /// How many budgets are tried before the largest.
@@ -21,11 +21,19 @@ pub fn allocate(cx: &mut Context, simt: &Simt, allocator: &mut Allocator, functi
     }
     let budgets = (simt.passes.budgets)(cx, function);
     let (&most, tighter) = budgets.split_last().expect("a function has a budget");
-    let tighter = if cx.optimize && cx.is_enabled(Counter::RaiseOccupancy) { tighter } else { &[] };
-    let pressure = if cx.optimize { super::schedule::schedule(cx, simt, function, &budgets) } else { 0 };
+    let tighter = if cx.optimize && cx.is_enabled(Counter::RaiseOccupancy) && cx.options.max_registers.is_none() {
+        tighter
+    } else {
+        &[]
+    };
+    let pressure = if cx.optimize {
+        super::schedule::schedule(cx, simt, function, &Vec::from_iter(budgets.iter().map(|own| own.vectors)))
+    } else {
+        0
+    };
     let (before, mut rounds) = (cx.stats.clone(), Rounds { cx, simt, allocator });
-    for &budget in tighter.iter().filter(|&&budget| u32::from(budget) >= pressure).take(MOST_ATTEMPTS) {
-        if let Ok(allocated) = rounds.within(function, budget)
+    for &budget in tighter.iter().filter(|&&budget| u32::from(budget.vectors) >= pressure).take(MOST_ATTEMPTS) {
+        if let Ok(allocated) = rounds.within(function, Budget { aside: 0, ..budget })
             && rounds.cx.stats.get(Counter::VectorSpills) == before.get(Counter::VectorSpills)
         {
             rounds.cx.stats.add(Counter::RaiseOccupancy, 1);
@@ -48,13 +56,16 @@ struct Rounds<'a, 'cx> {
 type Hidden = Vec<(usize, Operand)>;
 
 impl Rounds<'_, '_> {
-    /// Allocates a copy of `original` within `budget` vector registers. If no register is then left to keep spilled scalars
+    /// Allocates a copy of `original` within `budget`. If no register is then left to keep spilled scalars
     /// in, it sets some aside and starts again.
-    fn within(&mut self, original: &Function, budget: u16) -> Result<Function> {
+    fn within(&mut self, original: &Function, budget: Budget) -> Result<Function> {
         let (mut set_aside, stats) = (Vec::new(), self.cx.stats.clone());
         loop {
             let mut function = original.clone();
-            let withheld = self.cx.target.class(self.simt.class(false, 1)).members.iter().skip(budget.into());
+            let words = self.cx.target.class(self.simt.class(false, 1));
+            let aside =
+                self.cx.target.classes.get(words.spills_to.index()).into_iter().flat_map(|class| class.members.iter());
+            let withheld = words.members.iter().skip(budget.vectors.into()).chain(aside.skip(budget.aside.into()));
             withheld.for_each(|unit| function.frame.reserved.insert(unit));
             let candidates = lanes::candidates(self.cx.target, self.simt, &function);
             set_aside.iter().for_each(|&unit| function.frame.reserved.insert(unit));

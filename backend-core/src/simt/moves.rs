@@ -4,19 +4,18 @@ use crate::ids::IdVec;
 use crate::machine::{Function, Inst, Operand, VReg};
 use crate::target::{ClassId, Opcode, Reg, Simt, Target};
 
-/// The most words that one access to the frame moves.
-const WIDEST_SPILL: u8 = 4;
-
 struct Mover<'a> {
     target: &'a Target,
     simt: &'a Simt,
     /// For each class, a value that only says how wide an operand is.
     stand_ins: IdVec<ClassId, VReg>,
+    /// The most words that one access to the frame moves.
+    widest_spill: u8,
 }
 
 pub fn spell_out_moves(target: &Target, simt: &Simt, function: &mut Function) {
     let stand_ins = (0..target.classes.len()).map(|class| function.vregs.add(ClassId(class as u8))).collect();
-    let mover = Mover { target, simt, stand_ins };
+    let mover = Mover { target, simt, stand_ins, widest_spill: simt.limit("widest_spill").max(1) as u8 };
     for position in 0..function.layout.len() {
         let (block, start) = (function.layout[position], function.insts.len());
         function.blocks[block].body.range().for_each(|index| mover.instruction(function, function.insts[index]));
@@ -25,6 +24,11 @@ pub fn spell_out_moves(target: &Target, simt: &Simt, function: &mut Function) {
 }
 
 impl Mover<'_> {
+    fn is_aside(&self, operand: Operand) -> bool {
+        let aside = self.target.class(self.simt.class(false, 1)).spills_to;
+        aside.is_some() && self.target.class(aside).members.contains(operand.reg)
+    }
+
     fn part(&self, whole: Operand, first: u8, width: u8) -> Operand {
         let class = self.simt.class(self.simt.is_scalar(self.target, whole.reg), width);
         Operand { reg: Reg(whole.reg.0 + u16::from(first)), id: self.stand_ins[class].0, value: 0, ..whole }
@@ -44,6 +48,8 @@ impl Mover<'_> {
                 let (opcode, step) = match self.simt.is_scalar(self.target, to.reg) {
                     true if width > 1 => (moves.scalar_pair, 2),
                     true => (moves.scalar, 1),
+                    false if self.is_aside(to) => (moves.put_aside, 1),
+                    false if self.is_aside(from) => (moves.take_back, 1),
                     false => (moves.vector, 1),
                 };
                 for first in (0..width).step_by(step.into()).filter(|_| to.reg != from.reg) {
@@ -52,11 +58,11 @@ impl Mover<'_> {
                 }
             }
             (Opcode::SPILL | Opcode::RELOAD, &[value, slot])
-                if width(&value) > WIDEST_SPILL && !self.simt.is_scalar(self.target, value.reg) =>
+                if width(&value) > self.widest_spill && !self.simt.is_scalar(self.target, value.reg) =>
             {
-                for first in (0..width(&value)).step_by(WIDEST_SPILL.into()) {
+                for first in (0..width(&value)).step_by(self.widest_spill.into()) {
                     let slot = Operand { value: 4 * i64::from(first), ..slot };
-                    function.emit(inst.opcode, &[self.part(value, first, WIDEST_SPILL), slot]);
+                    function.emit(inst.opcode, &[self.part(value, first, self.widest_spill), slot]);
                 }
             }
             _ => function.insts.push(inst),

@@ -121,8 +121,8 @@ impl Analysis<'_, '_> {
             (Op::Load | Op::AtomicLoad, _) if self.simt.private_spaces.contains(&inst.access().space()) => {
                 Sharing::Varying
             }
-            (Op::Copy | Op::WordsOf | Op::JoinHalves, sharing)
-            | (_, sharing @ (Sharing::Uniform | Sharing::Varying)) => sharing,
+            (Op::JoinHalves, sharing) => sharing.max(Sharing::Uniform),
+            (Op::Copy | Op::WordsOf, sharing) | (_, sharing @ (Sharing::Uniform | Sharing::Varying)) => sharing,
             _ => {
                 let (view, rules) = (View::new(self.cx, self.ir), &self.cx.target.selection);
                 // It is still taken for scalar, so only the rules of that unit answer.

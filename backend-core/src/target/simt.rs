@@ -51,6 +51,9 @@ pub struct Moves {
     pub vector_constant: Opcode,
     /// To a scalar, from the first active lane.
     pub first_lane: Opcode,
+    /// Into the bank that vectors spill to, and out of it.
+    pub put_aside: Opcode,
+    pub take_back: Opcode,
 }
 
 /// Unlike the others, those on masks may change a status register.
@@ -87,13 +90,20 @@ pub struct Passes {
     /// Computes an operation on scalars that has no rule, before the shared rules are tried.
     pub expand: fn(&mut Legalizer, &ir::Inst) -> Option<ir::Value>,
     /// A bit for each source of an instruction that must first be moved to a register of its own class.
-    pub misfits: fn(&Context, &machine::Function, Opcode, &mut [machine::Operand]) -> u32,
-    /// How many vector registers the function may use at each occupancy that it may have, from the fewest.
-    pub budgets: fn(&Context, &machine::Function) -> Vec<u16>,
+    pub misfits: fn(&Context, &machine::Function, Opcode, &[machine::Operand]) -> u32,
+    /// What the function may use at each occupancy that it may have, from the least.
+    pub budgets: fn(&Context, &machine::Function) -> Vec<Budget>,
     /// The last step before emission.
     pub finish: fn(&mut Context, &mut machine::Function) -> Result<()>,
     /// Adds the data that tells a loader about the compiled functions, and reports on them.
     pub describe: fn(&Target, &mut Module, &[Body]) -> Result<Vec<Report>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Budget {
+    pub vectors: u16,
+    /// In the bank that those spill to.
+    pub aside: u16,
 }
 
 /// What the statistics say of one entry function.

@@ -312,8 +312,9 @@ impl<'a> Body<'a> {
                 return Ok(());
             }
             code::ELEMENT_ADDRESS => {
-                let (_flags, source, base) = (fields.next()?, self.ty(fields)?, self.operand(fields)?);
+                let (flags, source, base) = (fields.next()?, self.ty(fields)?, self.operand(fields)?);
                 let mut address = self.lower.begin_address(source, base)?;
+                address.never_wraps = flags & 4 != 0;
                 while !fields.is_empty() {
                     let index = self.operand(fields)?;
                     self.lower.index(&mut address, index)?;

@@ -33,6 +33,8 @@ pub struct ElementAddress {
     base: Operand,
     offset: i64,
     walk: Walk,
+    /// It is marked `nuw`.
+    pub never_wraps: bool,
 }
 
 impl Lower<'_> {
@@ -41,7 +43,7 @@ impl Lower<'_> {
         if !base.ty.is_pointer() {
             return Err(self.types.unexpected("a pointer", base.ty));
         }
-        Ok(ElementAddress { base, offset: 0, walk: Walk::new(source) })
+        Ok(ElementAddress { base, offset: 0, walk: Walk::new(source), never_wraps: false })
     }
 
     #[inline(always)]
@@ -100,7 +102,16 @@ impl Lower<'_> {
 
     #[inline(always)]
     pub fn finish_address(&mut self, address: ElementAddress) -> Operand {
-        Operand { value: self.offset(address.base.value, address.offset), ..address.base }
+        let value = self.offset(address.base.value, address.offset);
+        // Only a machine whose stack is a space of its own asks.
+        if self.types.layout.stack_space != 0
+            && address.never_wraps
+            && address.offset > 0
+            && self.function[value].op == Op::Add
+        {
+            self.function[value].promises = backend_core::ir::Promises::NO_UNSIGNED_WRAP;
+        }
+        Operand { value, ..address.base }
     }
 
     #[inline(always)]

@@ -15,9 +15,10 @@ impl Body<'_> {
         match word {
             b"br" => self.branch().map(|()| Operand::VOID),
             b"getelementptr" => {
-                promises(&mut self.text);
+                let promised = promises(&mut self.text);
                 let (source, base) = (self.ty()?, self.next_operand()?);
                 let mut address = self.lower.begin_address(source, base)?;
+                address.never_wraps = promised.contains(backend_core::ir::Promises::NO_UNSIGNED_WRAP);
                 while self.text.eat_separator() {
                     let index = self.operand()?;
                     self.lower.index(&mut address, index)?;

@@ -8,7 +8,8 @@ use crate::source::Node;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-const MOVES: [&str; 6] = ["scalar", "scalar_pair", "vector", "scalar_constant", "vector_constant", "first_lane"];
+const MOVES: &[&str] =
+    &["scalar", "scalar_pair", "vector", "scalar_constant", "vector_constant", "first_lane", "put_aside", "take_back"];
 
 const SEQUENCES: &[(&str, &str)] = &[
     ("set_mask", "to, n"),

@@ -1,6 +1,6 @@
 //! Reads through the copies and tuples that selection leaves, and drops what is then unused.
 
-use crate::ids::IdVec;
+use crate::ids::{IdVec, Span};
 use crate::machine::{Function, InstFlags, Kind, Operand, OperandFlags, VReg};
 use crate::target::{Opcode, OpcodeFlags, Target};
 
@@ -12,8 +12,8 @@ const IS_READ: u32 = 1 << 30;
 enum Origin {
     Own,
     Copy(Operand),
-    /// Where its two halves are in the operands.
-    Halves(usize),
+    /// Its parts, which are all of one width, in the operands.
+    Parts(Span),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -43,9 +43,10 @@ pub fn read_through(target: &Target, function: &mut Function) {
             inst.operands.range().for_each(|place| reader.resolve(function, place));
             match (inst.opcode, function.operands_of(inst)) {
                 (Opcode::COPY, &[to, from]) => reader.origins[to.vreg()] = Origin::Copy(from),
-                (Opcode::COMPOSE, &[to, low, high]) => {
-                    let halves = Origin::Halves(inst.operands.start as usize + 1);
-                    reader.origins[to.vreg()] = reader.rejoined(function, to, low, high).map_or(halves, Origin::Copy);
+                (Opcode::COMPOSE, &[to, ref parts @ ..]) => {
+                    let whole = if let &[low, high] = parts { reader.rejoined(function, to, low, high) } else { None };
+                    let parts = Origin::Parts(Span { start: inst.operands.start + 1, ..inst.operands });
+                    reader.origins[to.vreg()] = whole.map_or(parts, Origin::Copy);
                 }
                 _ => {}
             }
@@ -99,19 +100,19 @@ impl Reader<'_> {
             operand = match (self.origins[operand.vreg()], part) {
                 (Origin::Copy(source), None) => source,
                 (Origin::Copy(source), Some((first, width))) => source.part(first, width),
-                (Origin::Halves(at), Some((first, width))) => {
-                    let half = self.width(function, &operand) / 2;
-                    let source = function.operands[at + usize::from(first / half)];
-                    // A half that was made for a tuple which is needed anyway is best read there.
+                (Origin::Parts(parts), Some((first, width))) => {
+                    let each = self.width(function, &operand) / parts.len() as u8;
+                    let source = function.operands[parts][usize::from(first / each)];
+                    // A part that was made for a tuple which is needed anyway is best read there.
                     let is_inside = source.is_virtual()
                         && source.value == 0
                         && self.uses[source.vreg()].count == 1
                         && self.target.class(function.vregs[source.vreg()]).bank
                             == self.target.class(function.vregs[operand.vreg()]).bank;
-                    if is_inside && self.uses[operand.vreg()].is_whole {
+                    if width > each || is_inside && self.uses[operand.vreg()].is_whole {
                         break;
                     }
-                    source.part(first % half, width)
+                    source.part(first % each, width)
                 }
                 (_, Some(_)) => break,
                 (_, None) => {

@@ -64,8 +64,8 @@ impl Fitter<'_, '_> {
             Opcode::DIVERGE => operands[0] = self.whole(operands[0], self.simt.mask),
             Opcode::COMPOSE => {
                 let whole = self.class_of(&operands[0]);
-                let half = self.simt.class(self.is_scalar(whole), self.width(whole) / 2);
-                operands[1..].iter_mut().for_each(|part| *part = self.whole(*part, half));
+                let each = self.simt.class(self.is_scalar(whole), self.width(whole) / (operands.len() as u8 - 1));
+                operands[1..].iter_mut().for_each(|part| *part = self.whole(*part, each));
             }
             _ => self.fit_operands(inst.opcode, &mut operands),
         }
