@@ -30,10 +30,12 @@ impl<'a> Evaluation<'a> {
     }
 
     /// The result and the flag. A bit is unknown if it is seen to change with the sources' unknown bits.
-    pub fn run(&mut self, wave: &mut Wave, lane: usize) -> [Datum; 2] {
+    /// `shuffled` stands for the first source.
+    pub fn run(&mut self, wave: &mut Wave, lane: usize, shuffled: Option<Datum>) -> [Datum; 2] {
         let (mut values, mut unknown) = (Sources::default(), Sources::default());
         for (index, argument) in self.instruction.arguments.iter().enumerate().filter(|(_, own)| !own.is_def()) {
-            Datum { value: values[index], unknown: unknown[index] } = wave.read(argument, lane);
+            Datum { value: values[index], unknown: unknown[index] } =
+                shuffled.filter(|_| argument.info.name == "a").unwrap_or_else(|| wave.read(argument, lane));
         }
         if self.instruction.meaning.reads_status {
             Datum { value: values[STATUS], unknown: unknown[STATUS] } = wave.scc;
@@ -124,7 +126,7 @@ impl<'a> Evaluation<'a> {
 }
 
 pub fn scalar(instruction: &Instruction, wave: &mut Wave) {
-    let [result, flag] = Evaluation::new(instruction, wave).run(wave, 0);
+    let [result, flag] = Evaluation::new(instruction, wave).run(wave, 0, None);
     if let Some(first) = instruction.arguments.first().filter(|first| first.is_def()) {
         wave.write(first, 0, result);
     }
@@ -138,10 +140,12 @@ pub fn vector(instruction: &Instruction, wave: &mut Wave) -> Result<()> {
     let mut partner = instruction.partner.as_deref().map(|partner| Evaluation::new(partner, wave));
     let is_compare = first.info.bits == 1 || !first.is_def();
     let mut mask = Datum::default();
-    for lane in lanes_of(wave.exec()?) {
-        let [result, flag] = evaluation.run(wave, lane);
+    let sources =
+        instruction.shuffle.zip(instruction.named("a")).map(|(shuffle, a)| shuffle.sources(wave, a)).transpose()?;
+    for lane in lanes_of(wave.exec()?).filter(|&lane| sources.as_ref().is_none_or(|own| own[lane].is_some())) {
+        let [result, flag] = evaluation.run(wave, lane, sources.as_ref().and_then(|own| own[lane]));
         if let Some(partner) = &mut partner {
-            let [result, _] = partner.run(wave, lane);
+            let [result, _] = partner.run(wave, lane, None);
             wave.write(&partner.instruction.arguments[0], lane, result);
         }
         if !is_compare {

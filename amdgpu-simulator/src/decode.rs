@@ -1,5 +1,6 @@
 //! Bytes to an instruction whose operands are checked against the processor's and the kernel's limits.
 
+use crate::lanes::Shuffle;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::tables::{Act, Inputs, Layout, Meaning, Opcode, Operand, Processor, Role, features, traits};
 use anyhow::{Context, Result, bail, ensure};
@@ -69,6 +70,7 @@ pub struct Instruction {
     pub bytes: u32,
     /// The result is multiplied by 1, 2, 4 or a half.
     pub scale: u8,
+    pub shuffle: Option<Shuffle>,
     /// The other half of a dual instruction.
     pub partner: Option<Box<Instruction>>,
 }
@@ -140,7 +142,8 @@ impl Fields {
         let code = (value | implied as u64 & !held) as u16;
         match info.name {
             "d" if self.optional("has_d") == Some(0) => VCC,
-            "d" | "data" | "other" if self.optional("in_accumulators") == Some(1) => code | FIRST_ACCUMULATOR,
+            "c" if code < FIRST_ACCUMULATOR && value < FIRST_VECTOR.into() && held != 0 => value as u16,
+            "c" | "d" | "data" | "other" if self.optional("in_accumulators") == Some(1) => code | FIRST_ACCUMULATOR,
             _ => code,
         }
     }
@@ -180,7 +183,8 @@ impl Fields {
             arguments.push(Argument { info, place, modifiers, part: self.part(info, modifiers) });
         }
         let (bytes, scale) = (self.layout.bytes + 4 * u32::from(has_literal), self.held("scale").0 as u8);
-        let instruction = Instruction { name, meaning, arguments, bytes, scale, partner: None };
+        let instruction =
+            Instruction { name, meaning, arguments, bytes, scale, shuffle: self.shuffle(), partner: None };
         if instruction.is(traits::VALU) {
             let most = if instruction.is(traits::WIDE_SHIFT) { 1 } else { self.processor.constant("SCALAR_READS") };
             scalars.retain(|&code| meaning.act != Act::WriteLane || code != self.processor.register("m0"));
@@ -192,6 +196,18 @@ impl Fields {
         Ok(instruction)
     }
 
+    fn shuffle(&self) -> Option<Shuffle> {
+        let [rows, banks, zero, inactive] =
+            ["rows", "banks", "reads_zero", "reads_inactive"].map(|name| self.held(name).0);
+        Some(Shuffle {
+            control: self.optional("control")? as i64,
+            rows,
+            banks,
+            reads_zero: zero != 0,
+            reads_inactive: inactive != 0,
+        })
+    }
+
     fn number(&self, info: &Operand) -> i64 {
         let (value, held) = self.held(info.name);
         let unused = if info.is_signed { held.leading_zeros() % 64 } else { 0 };
@@ -200,7 +216,7 @@ impl Fields {
 
     fn place(&self, info: &Operand, code: u16, limits: Limits) -> Result<Place> {
         let (processor, float_bits) = (self.processor, if info.is_float { info.lane_bits.into() } else { 0 });
-        let bits = if info.bits == 64 { info.lane_bits } else { info.bits }.into();
+        let bits = if info.bits >= 64 { info.lane_bits } else { info.bits }.into();
         let is_absent = info.role == Role::Base && code == processor.register("off")
             || processor.has(features::GFX11) && code == processor.register("null");
         let aperture = |upper: u64| Ok(Place::Number((upper << 32) as i64));

@@ -101,7 +101,7 @@ impl<'a> Device<'a> {
 
     pub fn launch(&mut self, name: &str, grid: Grid, values: &[Value]) -> Result<Run> {
         let (object, kernel) = (self.object, self.object.kernel(name)?);
-        let items = u64::from(grid.group.iter().product::<u32>());
+        let items = grid.group.iter().fold(1u64, |items, &size| items.saturating_mul(size.into()));
         ensure!((1..=kernel.figure(".max_flat_workgroup_size")).contains(&items), "the work-group is too large");
         let (arguments, shared) = lay_out_arguments(kernel, &grid, values)?;
         let arguments = self.memory.add(Bytes::known(arguments), 64, 0..0);

@@ -10,6 +10,7 @@ mod compute;
 mod decode;
 mod dispatch;
 mod float;
+mod lanes;
 mod memory;
 mod step;
 mod tables;

@@ -3,6 +3,7 @@
 use crate::access::Memories;
 use crate::compute::{self, Evaluation};
 use crate::decode::{EXEC, Instruction, UPPER_HALF, VCC};
+use crate::lanes;
 use crate::memory::Word;
 use crate::tables::{Act, Inputs, Processor, traits};
 use crate::wave::{Datum, State, Wave, lanes_of, ones};
@@ -20,7 +21,7 @@ pub fn step(processor: &Processor, instruction: &Instruction, wave: &mut Wave, m
         Act::Compute => compute::scalar(instruction, wave),
         Act::Load | Act::Store | Act::Update => memories.access(instruction, wave)?,
         Act::SaveExec => {
-            let (old, [new, _]) = (wave.mask(EXEC), Evaluation::new(instruction, wave).run(wave, 0));
+            let (old, [new, _]) = (wave.mask(EXEC), Evaluation::new(instruction, wave).run(wave, 0, None));
             wave.write(&arguments[0], 0, old);
             wave.set_mask(EXEC, new);
             wave.scc = Datum::known(u64::from(wave.exec()? != 0));
@@ -68,7 +69,8 @@ pub fn step(processor: &Processor, instruction: &Instruction, wave: &mut Wave, m
                 wave.write(&arguments[0], lane, Datum::of(low, high));
             }
         }
-        Act::GatherLanes | Act::ScatterLanes => permute(instruction, wave)?,
+        Act::GatherLanes | Act::ScatterLanes => lanes::permute(instruction, wave)?,
+        Act::Multiply => lanes::multiply(instruction, wave)?,
     }
     Ok(())
 }
@@ -110,24 +112,5 @@ fn indexed(processor: &Processor, instruction: &Instruction, wave: &mut Wave) ->
         let value = wave.read(&pair[1], lane);
         wave.write(&pair[0], lane, value);
     }
-    Ok(())
-}
-
-/// An inactive lane gives 0.
-fn permute(instruction: &Instruction, wave: &mut Wave) -> Result<()> {
-    let ([result, data, address, _], exec) =
-        (&instruction.arguments[..].as_array().expect("it has four"), wave.exec()?);
-    let mut values = [Datum::default(); 64];
-    for lane in lanes_of(exec) {
-        let byte =
-            wave.read(address, lane).map(|bits| bits & 0xfc).sure("a lane")? + instruction.number("offset") as u64;
-        let other = byte as usize / 4 % wave.lanes;
-        match instruction.meaning.act {
-            Act::ScatterLanes => values[other] = wave.read(data, lane),
-            _ if exec >> other & 1 != 0 => values[lane] = wave.read(data, other),
-            _ => {}
-        }
-    }
-    lanes_of(exec).for_each(|lane| wave.write(result, lane, values[lane]));
     Ok(())
 }

@@ -112,6 +112,7 @@ pub struct Hazard {
     pub unless: u32,
     pub bank: u8,
     pub read_width: u8,
+    pub overwrites: bool,
     pub operands: u8,
     pub apart: &'static [(u32, u8)],
     pub settled_by: Option<i64>,
@@ -128,6 +129,7 @@ pub struct Inputs {
     pub exec: i64,
     pub vcc: i64,
     pub lane: i64,
+    pub element: i64,
     pub memory: i64,
     pub other: i64,
     /// The width that the result will be rounded to.

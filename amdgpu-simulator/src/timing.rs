@@ -68,7 +68,7 @@ impl Timing {
     fn check_hazards(&self, instruction: &Instruction) -> Result<()> {
         for Risk { hazard, units, .. } in &self.risks {
             let touches = |(position, own): (usize, &Argument)| {
-                own.is_def() == (hazard.read_width != 0)
+                (own.is_def() == (hazard.read_width != 0) || hazard.overwrites)
                     && hazard.operands >> position & 1 != 0
                     && overlap(&own.units(), units)
             };

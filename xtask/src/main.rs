@@ -79,6 +79,8 @@ enum Task {
     Scale(scale::ScaleOptions),
     /// Run piglit's OpenCL tests in the AMDGPU simulator, with llc's code and with tdc's
     Piglit(gpu::piglit::PiglitOptions),
+    /// Run CLBlast's and hashcat's kernels in the AMDGPU simulator, and set their cost beside llc's
+    Kernels(gpu::kernels::KernelOptions),
     /// Measure compile time, memory, executed instructions and code size beside llc and tpde-llc
     Bench(bench::BenchOptions),
     /// Measure the JIT beside Cranelift's
@@ -119,6 +121,7 @@ impl Task {
             Task::Generic(options) => suites::generic(&Suite::new(options)?),
             Task::Scale(options) => scale::run(&options),
             Task::Piglit(options) => gpu::piglit::run(&options),
+            Task::Kernels(options) => gpu::kernels::check(&options),
             Task::Bench(options) => bench::run(&options),
             Task::BenchJit => bench::jit(),
             Task::Profile(options) => profile::run(&options),

@@ -40,6 +40,8 @@ pub struct Hazard {
     /// If 0, the first writes the register and the second reads it. Otherwise the first reads a tuple at least this
     /// wide, and the second overwrites it.
     pub read_width: u8,
+    /// The second is at risk if it writes the register, too.
+    pub overwrites: bool,
     /// A bit for each operand of the second that is at risk.
     pub operands: u8,
     /// It is over after so many instructions of any one of these kinds. The kind 0 is all.

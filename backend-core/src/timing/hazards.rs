@@ -34,7 +34,9 @@ impl Risk {
         info.traits & hazard.then != 0
             && info.traits & hazard.unless == 0
             && registers(target, info, operands).any(|(position, operand, units)| {
-                operand.kind == kind && hazard.operands >> position & 1 != 0 && overlap(&units, &self.units)
+                (operand.kind == kind || hazard.overwrites)
+                    && hazard.operands >> position & 1 != 0
+                    && overlap(&units, &self.units)
             })
     }
 

@@ -71,10 +71,11 @@ fn hazard(model: &Model, Entry { key, value }: &Entry) -> Result<TokenStream> {
         let mistake = key.place.mistake(format_args!("`apart` has 1 to {MOST_DISTANCES} distances"));
         return Err(mistake.help("the first is `any`, unless the hazard has `settled_by`"));
     }
+    let overwrites = value.flag("overwrites")?;
     let apart = apart.iter().map(|(kind, distance)| quote!((#kind, #distance)));
     let settled_by = optional(settled_by.map(|number| quote!(#number)));
     Ok(quote!(Hazard {
         name: #name, first: #first, then: #then, unless: #unless, bank: #bank, read_width: #read_width,
-        operands: #operands, apart: &[#(#apart),*], settled_by: #settled_by,
+        overwrites: #overwrites, operands: #operands, apart: &[#(#apart),*], settled_by: #settled_by,
     }))
 }

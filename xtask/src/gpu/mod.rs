@@ -1,5 +1,6 @@
 //! OpenCL programs, compiled for AMDGPU and run in the simulator.
 
+pub mod kernels;
 mod opencl;
 pub mod piglit;
 

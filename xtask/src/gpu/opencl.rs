@@ -6,6 +6,7 @@ use amdgpu_simulator::CodeObject;
 use anyhow::Result;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 /// The files of a Debian package that is not installed, as its dependencies are large and of no use here.
 pub fn unpacked(package: &str) -> Result<PathBuf> {
@@ -45,9 +46,13 @@ pub fn bitcode(processor: &str, name: &str, source: &Path, flags: &[String], ker
 pub fn reference(processor: &str, bitcode: &Path) -> Result<PathBuf> {
     cache::derived(bitcode, "hsaco", |out| {
         let object = out.with_extension("o");
-        run(&mut command!("llc-22", format!("-mcpu={processor}"), "-O2", "-filetype=obj", bitcode, "-o", &object))?;
+        run(&mut llc(processor, bitcode, &object))?;
         link(&[&object], out)
     })
+}
+
+pub fn llc(processor: &str, input: &Path, object: &Path) -> Command {
+    command!("llc-22", format!("-mcpu={processor}"), "-O2", "-disable-verify", "-filetype=obj", input, "-o", object)
 }
 
 pub fn link(objects: &[&Path], out: &Path) -> Result<()> {
