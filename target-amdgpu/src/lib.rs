@@ -5,6 +5,7 @@ mod describe;
 mod expand;
 mod fences;
 mod inputs;
+mod loadable;
 mod occupancy;
 mod prepare;
 mod resources;
@@ -22,6 +23,7 @@ static PASSES: Passes = Passes {
     budgets: occupancy::budgets,
     finish,
     describe: describe::describe,
+    link: loadable::loadable,
 };
 
 fn simt(target: &backend_core::target::Target) -> &'static Simt {
@@ -34,5 +36,7 @@ fn finish(cx: &mut backend_core::Context, function: &mut backend_core::machine::
     fences::drop_repeated_waits(cx.target, function);
     backend_core::timing::insert_waits(cx, function, cx.target.convention(function.convention).is_entry);
     backend_core::timing::avoid_hazards(cx, function);
+    // Nothing else uses it, so any jump may be made long.
+    function.frame.reserved.insert(cx.target.frame.scratch);
     Ok(())
 }

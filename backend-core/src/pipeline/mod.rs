@@ -29,6 +29,8 @@ const WEIGHT_PER_THREAD: u64 = 32 << 10;
 pub enum Product {
     #[default]
     Object,
+    /// What a GPU's runtime loads, with no linker in between.
+    Loadable,
     Assembly,
     /// The functions as text, as this stage leaves them.
     StopAfter(Stage),
@@ -142,6 +144,10 @@ pub fn compile_with(
     }
     output.file = match request.product {
         Product::Object | Product::Assembly => finish(&module, &bodies)?,
+        Product::Loadable => match target.simt {
+            Some(simt) => (simt.passes.link)(&finish(&module, &bodies)?.to_bytes())?.into(),
+            None => bail!("{} has no loadable code objects", target.name),
+        },
         Product::StopAfter(_) => {
             in_order(harvests.iter().flat_map(|harvest| &harvest.texts).cloned()).concat().into_bytes().into()
         }

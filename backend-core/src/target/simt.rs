@@ -97,6 +97,8 @@ pub struct Passes {
     pub finish: fn(&mut Context, &mut machine::Function) -> Result<()>,
     /// Adds the data that tells a loader about the compiled functions, and reports on them.
     pub describe: fn(&Target, &mut Module, &[Body]) -> Result<Vec<Report>>,
+    /// Turns a relocatable object into what the runtime loads.
+    pub link: fn(&[u8]) -> Result<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -147,11 +147,14 @@ impl<'a> Parser<'a> {
             [_, second, ..] => return Err(format!("more than one input file: `{}`", second.display())),
         };
         let extension = self.output.as_ref().and_then(|path| path.extension());
-        let named =
-            if extension.is_some_and(|own| own == "o" || own == "hsaco") { Product::Object } else { Product::Assembly };
+        let is_named = |wanted: &str| extension.is_some_and(|own| own == wanted);
+        let named = if is_named("o") || is_named("hsaco") { Product::Object } else { Product::Assembly };
         let request = &mut self.compiler.request;
         let last_pass = request.only.iter().copied().max().filter(|_| self.file_type.is_none());
         request.product = self.stop_after.or(last_pass).map(Product::StopAfter).or(self.file_type).unwrap_or(named);
+        if request.product == Product::Object && is_named("hsaco") {
+            request.product = Product::Loadable;
+        }
         let output = self.output.unwrap_or_else(|| match request.product {
             _ if super::is_standard(&input) => input.clone(),
             Product::StopAfter(_) => "-".into(),

@@ -1,0 +1,23 @@
+; Any order within a row, or from the other row.
+; processors: gfx1100
+target triple = "amdgcn-amd-amdhsa"
+
+define amdgpu_kernel void @test(ptr addrspace(1) %buffer) "amdgpu-flat-work-group-size"="64,64" {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %own = getelementptr [64 x i32], ptr addrspace(1) %buffer, i32 %id
+  %x = mul i32 %id, 77
+  %kept = add i32 %id, 1000
+  %r0 = call i32 @llvm.amdgcn.update.dpp.i32(i32 %kept, i32 %x, i32 339, i32 15, i32 15, i1 false)
+  %p0 = getelementptr i32, ptr addrspace(1) %own, i32 0
+  store i32 %r0, ptr addrspace(1) %p0
+  %r1 = call i32 @llvm.amdgcn.update.dpp.i32(i32 %kept, i32 %x, i32 357, i32 15, i32 15, i1 false)
+  %p1 = getelementptr i32, ptr addrspace(1) %own, i32 1
+  store i32 %r1, ptr addrspace(1) %p1
+  %r2 = call i32 @llvm.amdgcn.permlane16.i32(i32 %kept, i32 %x, i32 305419896, i32 -19088744, i1 false, i1 false)
+  %p2 = getelementptr i32, ptr addrspace(1) %own, i32 2
+  store i32 %r2, ptr addrspace(1) %p2
+  %r3 = call i32 @llvm.amdgcn.permlanex16.i32(i32 %kept, i32 %x, i32 305419896, i32 7, i1 true, i1 false)
+  %p3 = getelementptr i32, ptr addrspace(1) %own, i32 3
+  store i32 %r3, ptr addrspace(1) %p3
+  ret void
+}
