@@ -50,7 +50,9 @@ amdhsa.kernels:
     let object = CodeObject::read(&std::fs::read(folder.path().join("test.hsaco")).unwrap()).unwrap();
     let mut device = Device::new(&object);
     let buffer = device.buffer(&20u32.to_le_bytes());
-    device.launch("test", Grid::new([1; 3], [1; 3]), &[Value::Address(buffer)]).map_err(|error| format!("{error:#}"))?;
+    device
+        .launch("test", Grid::new([1; 3], [1; 3]), &[Value::Address(buffer)])
+        .map_err(|error| format!("{error:#}"))?;
     Ok(u32::from_le_bytes(device.read(buffer, 4).unwrap().try_into().unwrap()))
 }
 
@@ -64,7 +66,8 @@ fn check(processor: &str, body: &str, (right, expected): (&str, u32), (wrong, ca
 
 #[test]
 fn a_load_needs_its_wait() {
-    let body = "global_load_dword v1, v0, s[2:3]; global_load_dword v2, v0, s[2:3]; s_waitcnt vmcnt(#); v_not_b32 v1, v1";
+    let body =
+        "global_load_dword v1, v0, s[2:3]; global_load_dword v2, v0, s[2:3]; s_waitcnt vmcnt(#); v_not_b32 v1, v1";
     check("gfx1100", body, ("1", !20), ("2", "before its wait"));
 }
 

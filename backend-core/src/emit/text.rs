@@ -114,9 +114,10 @@ impl<'a> Assembly<'a> {
                 }
             }
             // Such a suffix belongs to the symbol, so the offset follows it.
-            OperandInfo::Address(fixup) if fixup.suffix.starts_with('@') && fixup.addend != 0 => {
-                self.address(function, block, &Operand { value: 0, ..*operand })?.put(fixup.suffix).addend(operand.value)
-            }
+            OperandInfo::Address(fixup) if fixup.suffix.starts_with('@') && fixup.addend != 0 => self
+                .address(function, block, &Operand { value: 0, ..*operand })?
+                .put(fixup.suffix)
+                .addend(operand.value),
             OperandInfo::Address(fixup) => {
                 self.text.put(fixup.prefix);
                 self.address(function, block, operand)?.put(fixup.suffix)

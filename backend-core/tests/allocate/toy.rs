@@ -58,6 +58,7 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
         assembly: backend_core::target::AssemblySyntax::NONE,
         features: &["small", "large"],
         default_features: 1,
+        implied_features: &[1, 2],
         units: units.leak(),
         banks: banks.leak(),
         classes: classes.leak(),

@@ -69,7 +69,8 @@ struct Linker<'a> {
 /// The contents of a `.hsaco` file. Sections that are not loaded, such as debug info, are left out.
 pub fn loadable(object: &[u8]) -> Result<Vec<u8>> {
     let file = File::parse(object).map_err(Error::new)?;
-    let is_hidden = |symbol: &Symbol| [elf::STV_HIDDEN, elf::STV_INTERNAL].contains(&symbol.elf_symbol().st_visibility());
+    let is_hidden =
+        |symbol: &Symbol| [elf::STV_HIDDEN, elf::STV_INTERNAL].contains(&symbol.elf_symbol().st_visibility());
     let exported = file.symbols().filter(|symbol| symbol.is_global() && !is_hidden(symbol)).collect();
     let (sections, starts, references, entries) = Default::default();
     let mut linker = Linker { file: &file, sections, starts, exported, references, entries };
@@ -109,7 +110,8 @@ impl<'a> Linker<'a> {
     }
 
     fn refer(&mut self, place: Place, relocation: &Relocation) -> Result<()> {
-        let (RelocationFlags::Elf { r_type }, RelocationTarget::Symbol(index)) = (relocation.flags(), relocation.target())
+        let (RelocationFlags::Elf { r_type }, RelocationTarget::Symbol(index)) =
+            (relocation.flags(), relocation.target())
         else {
             bail!("a relocation names no symbol");
         };
@@ -141,7 +143,8 @@ impl<'a> Linker<'a> {
                 TABLE_LOW | TABLE_HIGH => Some((Kind::Table, self.entries[&symbol.index().0])),
                 _ => self.place_of(&symbol),
             };
-            let (target, r_offset) = (target.map(|own| (self.address(own) as i64).wrapping_add(addend)), self.address(place));
+            let (target, r_offset) =
+                (target.map(|own| (self.address(own) as i64).wrapping_add(addend)), self.address(place));
             if kind == ABSOLUTE_64 {
                 let (r_sym, kind, r_addend) = match target {
                     Some(target) => (0, RELATIVE_TO_BASE, target),

@@ -31,7 +31,8 @@ struct Tables {
 pub fn write(mut linker: Linker) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut out = Writer::new(Endianness::Little, true, &mut bytes);
-    let names = linker.exported.iter().map(|own| own.name_bytes()).collect::<Result<Vec<_>, _>>().map_err(Error::new)?;
+    let names =
+        linker.exported.iter().map(|own| own.name_bytes()).collect::<Result<Vec<_>, _>>().map_err(Error::new)?;
     let strings = Vec::from_iter(names.iter().map(|name| out.add_dynamic_string(name)));
     let section_names = NAMES.map(|name| out.add_section_name(name.as_bytes()));
     let relocations_name = out.add_section_name(b".rela.dyn");
@@ -42,7 +43,9 @@ pub fn write(mut linker: Linker) -> Result<Vec<u8>> {
     out.write_file_header(&header).map_err(Error::new)?;
     write_segments(&mut out, &linker, &tables);
     write_symbols(&mut out, &linker, &tables, &strings);
-    out.write_hash(tables.symbol_count, tables.symbol_count, |index| Some(elf::hash(names[index.checked_sub(1)? as usize])));
+    out.write_hash(tables.symbol_count, tables.symbol_count, |index| {
+        Some(elf::hash(names[index.checked_sub(1)? as usize]))
+    });
     out.write_dynstr();
     out.write_align_relocation();
     relocations.iter().for_each(|relocation| out.write_relocation(true, relocation));
@@ -83,8 +86,10 @@ fn reserve(out: &mut Writer, linker: &mut Linker) -> object::write::Result<Table
     out.reserve_null_dynamic_symbol_index();
     linker.exported.iter().for_each(|_| _ = out.reserve_dynamic_symbol_index());
     let symbol_count = linker.exported.len() as u32 + 1;
-    let (symbols, hash, strings) = (out.reserve_dynsym(), out.reserve_hash(symbol_count, symbol_count), out.reserve_dynstr()?);
-    let relocations = out.reserve_relocations(linker.references.iter().filter(|own| own.kind == ABSOLUTE_64).count(), true);
+    let (symbols, hash, strings) =
+        (out.reserve_dynsym(), out.reserve_hash(symbol_count, symbol_count), out.reserve_dynstr()?);
+    let relocations =
+        out.reserve_relocations(linker.references.iter().filter(|own| own.kind == ABSOLUTE_64).count(), true);
     let mut dynamic = 0;
     for (kind, section) in KINDS.into_iter().zip(&mut linker.sections) {
         if kind == Kind::Code || kind == Kind::Table {
@@ -117,7 +122,16 @@ fn write_segments(out: &mut Writer, linker: &Linker, tables: &Tables) {
     out.write_align_program_headers();
     for (p_type, p_flags, start, ends, p_align) in segments {
         let ([p_filesz, p_memsz], [p_offset, p_vaddr, p_paddr]) = (ends.map(|end| end - start), [start; 3]);
-        out.write_program_header(&ProgramHeader { p_type, p_flags, p_offset, p_vaddr, p_paddr, p_filesz, p_memsz, p_align });
+        out.write_program_header(&ProgramHeader {
+            p_type,
+            p_flags,
+            p_offset,
+            p_vaddr,
+            p_paddr,
+            p_filesz,
+            p_memsz,
+            p_align,
+        });
     }
 }
 
@@ -153,9 +167,27 @@ fn write_dynamic(out: &mut Writer, tables: &Tables, relocations: u64) -> object:
     entries.into_iter().try_for_each(|(tag, value)| out.write_dynamic(tag, value))
 }
 
-fn section_header(out: &Writer, name: StringId, sh_type: elf::SectionType, address: u64, sh_size: u64) -> SectionHeader {
-    let (sh_name, sh_flags, sh_addr, sh_offset) = (out.section_name_offset(Some(name)), elf::SHF_ALLOC, address, address);
-    SectionHeader { sh_name, sh_type, sh_flags, sh_addr, sh_offset, sh_size, sh_link: 0, sh_info: 0, sh_addralign: 8, sh_entsize: 0 }
+fn section_header(
+    out: &Writer,
+    name: StringId,
+    sh_type: elf::SectionType,
+    address: u64,
+    sh_size: u64,
+) -> SectionHeader {
+    let (sh_name, sh_flags, sh_addr, sh_offset) =
+        (out.section_name_offset(Some(name)), elf::SHF_ALLOC, address, address);
+    SectionHeader {
+        sh_name,
+        sh_type,
+        sh_flags,
+        sh_addr,
+        sh_offset,
+        sh_size,
+        sh_link: 0,
+        sh_info: 0,
+        sh_addralign: 8,
+        sh_entsize: 0,
+    }
 }
 
 fn write_section_headers(out: &mut Writer, linker: &Linker, names: [StringId; KINDS.len()]) {

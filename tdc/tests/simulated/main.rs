@@ -9,7 +9,6 @@ mod common;
 
 use amdgpu_simulator::{CodeObject, Device, Grid, Value};
 use libtest_mimic::{Arguments, Failed, Trial};
-use std::path::Path;
 use std::process::Command;
 use tdc::Product;
 
@@ -57,7 +56,8 @@ fn by_llvm(tool: &str, processor: &str, text: &str) -> Result<Vec<u8>, Failed> {
 fn run(object: &[u8]) -> Result<Vec<u8>, String> {
     let object = CodeObject::read(object).map_err(|error| format!("{error:#}"))?;
     let mut device = Device::new(&object);
-    let buffer = device.buffer(&Vec::from_iter((0..WORDS).flat_map(|index| ((index * index % 23) as f32).to_le_bytes())));
+    let buffer =
+        device.buffer(&Vec::from_iter((0..WORDS).flat_map(|index| ((index * index % 23) as f32).to_le_bytes())));
     let launched = device.launch("test", Grid::new([ITEMS, 1, 1], [ITEMS, 1, 1]), &[Value::Address(buffer)]);
     launched.and_then(|_| Ok(device.read(buffer, 4 * WORDS as usize)?.to_vec())).map_err(|error| format!("{error:#}"))
 }
