@@ -97,7 +97,8 @@ impl CodeObject {
             PROCESSORS.iter().find(|own| own.elf_flags as u8 == machine).context("its processor is unknown")?;
         let (image, executable, writable, addresses, kernels) = Default::default();
         let mut object = CodeObject { processor, image, executable, writable, addresses, kernels };
-        let mut metadata = Value::Nil;
+        // A linker keeps the note of each object.
+        let mut notes = Vec::new();
         for segment in file.elf_program_headers() {
             if segment.p_type(LittleEndian) == elf::PT_LOAD {
                 object.load(segment, bytes)?;
@@ -105,13 +106,14 @@ impl CodeObject {
             for note in segment.notes(LittleEndian, bytes)?.into_iter().flatten() {
                 let note = note?;
                 if note.name() == b"AMDGPU" && note.n_type(LittleEndian).0 == METADATA_NOTE {
-                    metadata = rmpv::decode::read_value(&mut note.desc())?;
+                    notes.push(rmpv::decode::read_value(&mut note.desc())?);
                 }
             }
         }
         object.relocate(&file)?;
-        let kernels = metadata["amdhsa.kernels"].as_array().context("it has no metadata")?;
-        object.kernels = kernels.iter().map(|own| Kernel::read(own, &file, &object.image)).collect::<Result<_>>()?;
+        ensure!(!notes.is_empty(), "it has no metadata");
+        let kernels = notes.iter().filter_map(|note| note["amdhsa.kernels"].as_array()).flatten();
+        object.kernels = kernels.map(|own| Kernel::read(own, &file, &object.image)).collect::<Result<_>>()?;
         Ok(object)
     }
 

@@ -48,6 +48,8 @@ pub struct Global {
     /// Which of the attribute `lists` it has.
     pub list: usize,
     pub intrinsic: Option<Intrinsic>,
+    /// False for an intrinsic that is only called, with whatever type each call states.
+    pub is_declared: bool,
     pub has_prefix: bool,
     pub has_personality: bool,
 }
@@ -117,6 +119,7 @@ impl ModuleBuilder {
             convention: Convention::C,
             list: 0,
             intrinsic: None,
+            is_declared: true,
             has_prefix: false,
             has_personality: false,
         };

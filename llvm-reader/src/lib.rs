@@ -19,21 +19,23 @@ mod lower;
 mod text;
 mod types;
 
-use backend_core::{Result, bail, ir};
+use backend_core::{Error, Result, bail, ir};
 
-/// What a body is refused with that was not searched for such addresses first.
+/// How the errors end that a search of the bodies may mend.
+const UNDECLARED: &str = "is never declared";
 const FOREIGN_LABEL: &str = "the address of a block of another function";
 
 /// Does what [`read`] does but faster, and gives the module to `consume`.
 ///
-/// A body rarely takes the address of another function's block, so the bodies are searched for that only once `consume`
-/// has failed on one. It is then called again.
+/// A body rarely takes the address of another function's block or calls an intrinsic that is not declared, so the bodies
+/// are searched for those only once `consume` has failed on one. It is then called again.
 pub fn with_module<T>(bytes: &[u8], mut consume: impl FnMut(&ir::Module, &dyn ir::Bodies) -> Result<T>) -> Result<T> {
-    let mut attempt = |seeks_labels| {
-        let (module, bodies) = read_module(bytes, seeks_labels)?;
+    let mut attempt = |searches_bodies| {
+        let (module, bodies) = read_module(bytes, searches_bodies)?;
         consume(&module, &*bodies)
     };
-    attempt(false).or_else(|error| if error.message().ends_with(FOREIGN_LABEL) { attempt(true) } else { Err(error) })
+    let needs_search = |error: &Error| [FOREIGN_LABEL, UNDECLARED].iter().any(|end| error.message().ends_with(end));
+    attempt(false).or_else(|error| if needs_search(&error) { attempt(true) } else { Err(error) })
 }
 
 /// Reads a module from bitcode (bare or wrapped) or from text.
@@ -41,17 +43,17 @@ pub fn read(bytes: &[u8]) -> Result<(ir::Module, Box<dyn ir::Bodies + '_>)> {
     read_module(bytes, true)
 }
 
-fn read_module(bytes: &[u8], seeks_labels: bool) -> Result<(ir::Module, Box<dyn ir::Bodies + '_>)> {
+fn read_module(bytes: &[u8], searches_bodies: bool) -> Result<(ir::Module, Box<dyn ir::Bodies + '_>)> {
     if bytes.len() > limits::INPUT_BYTES {
         bail!("the input is larger than the limit of {} bytes", limits::INPUT_BYTES);
     }
     if bitcode::is_bitcode(bytes) {
-        return bitcode::read(bytes, seeks_labels);
+        return bitcode::read(bytes, searches_bodies);
     }
     for (magic, what) in [(&b"\x7fELF"[..], "an ELF file"), (b"!<arch>\n", "an archive")] {
         if bytes.starts_with(magic) {
             bail!("this is {what}, not LLVM IR; `clang -emit-llvm` writes IR");
         }
     }
-    text::read(bytes, seeks_labels)
+    text::read(bytes, searches_bodies)
 }

@@ -147,10 +147,14 @@ impl Subject {
 
     fn check(&self, check: impl FnOnce(&Bench) -> Findings) -> Result<(), String> {
         let sources = self.sources()?;
-        let mut mistakes = tdgen::check(&sources, |model, rules| {
+        let look = |model: &Model, rules: &[Outline]| {
             let tools = Tools::new(model).map_err(|mistake| mistake.render(&sources))?;
             check(&Bench { subject: self, target: self.target, model, rules, tools })
-        })?
+        };
+        let mut mistakes = match self.processor {
+            0 => tdgen::check(&sources, look)?,
+            _ => tdgen::with_model(&sources, |model| look(model, &[]))?,
+        }
         .map_err(|failure| Vec::from_iter(failure.lines().take(MOST_SHOWN)).join("\n"))?;
         let mut seen = std::collections::HashSet::new();
         mistakes.retain(|mistake| seen.insert((mistake.place, mistake.message.clone())));

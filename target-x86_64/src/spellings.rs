@@ -167,8 +167,8 @@ fn jumps(mnemonic: &str, operands: &[Operand]) -> Vec<String> {
     match operands {
         [Operand::Register(to) | Operand::Memory(to, _)] => vec![format!("{mnemonic}q *{to}")],
         [Operand::Target(to) | Operand::Immediate(to)] => {
-            let forms = ["", "{disp32} "].into_iter().flat_map(|long| ["", "@PLT"].map(|table| (long, table)));
-            forms.map(|(long, table)| format!("{long}{mnemonic} {to}{table}")).collect()
+            let to = to.trim_end_matches("@PLT").trim_end_matches("@plt");
+            ["", "{disp32} "].map(|long| format!("{long}{mnemonic} {to}")).into()
         }
         _ => Vec::new(),
     }

@@ -94,6 +94,13 @@ pub fn check<T>(sources: &Sources, look: impl FnOnce(&Model, &[Outline]) -> T) -
     })
 }
 
+/// What `look` makes of the model alone. Processors share the rules of the first, but each has a model of its own.
+pub fn with_model<T>(sources: &Sources, look: impl FnOnce(&Model) -> T) -> Result<T, String> {
+    let mistakes = Mistakes::default();
+    let description = sources.parse(&mistakes);
+    Model::new(&description, &mistakes).map(|model| look(&model)).ok_or_else(|| mistakes.report(sources))
+}
+
 /// A description's manual, or a report of all its mistakes.
 pub fn manual(sources: &Sources) -> Result<manual::Manual, String> {
     check(sources, |model, rules| manual::Manual::new(sources, model, rules))?

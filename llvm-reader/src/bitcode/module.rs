@@ -82,7 +82,7 @@ fn outline(bytes: &[u8], span: BlockSpan) -> Result<Outline> {
     }
 }
 
-pub fn read(bytes: &[u8], seeks_labels: bool) -> Result<(Module, Bitcode<'_>)> {
+pub fn read(bytes: &[u8], searches_bodies: bool) -> Result<(Module, Bitcode<'_>)> {
     let (span, names) = find_module(bytes)?;
     let Outline { module, info, blocks, records, fields } = outline(bytes, span)?;
     let all = |id| blocks.iter().copied().filter(move |block| block.id == id);
@@ -132,7 +132,7 @@ pub fn read(bytes: &[u8], seeks_labels: bool) -> Result<(Module, Bitcode<'_>)> {
     for (symbol, body) in with_bodies.into_iter().zip(all(block::FUNCTION)) {
         builder.set_weight(symbol, (body.end - body.start) / 8);
         bodies[symbol] = Some(body);
-        if seeks_labels {
+        if searches_bodies {
             hold_foreign_labels(&mut builder, symbol, Stream::new(bytes, body, &info), bytes, &info)?;
         }
     }

@@ -154,7 +154,9 @@ impl Lower<'_> {
                     declared = &globals.lists[global.list];
                 }
                 if let Some(intrinsic) = global.intrinsic {
-                    self.types.expect(global.ty, site.ty)?;
+                    if global.is_declared {
+                        self.types.expect(global.ty, site.ty)?;
+                    }
                     if let Some(result) = self.intrinsic(symbol, intrinsic, site, result)? {
                         return Ok(result);
                     }

@@ -39,7 +39,8 @@ pub fn predicate(text: &mut Scanner, is_float: bool) -> Result<u32> {
 impl Parser<'_, '_> {
     pub fn symbol(&mut self) -> Result<SymbolId> {
         let (start, name) = (*self.text, self.text.name(b'@')?);
-        self.names.symbols.get(&name).copied().ok_or_else(|| start.error(format_args!("`@{name}` is never declared")))
+        let missing = || start.error(format_args!("`@{name}` {}", crate::UNDECLARED));
+        self.names.symbols.get(&name).copied().ok_or_else(missing)
     }
 
     pub fn typed_constant(&mut self) -> Result<ConstantId> {

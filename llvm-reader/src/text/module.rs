@@ -14,7 +14,7 @@ use backend_core::ir::{self, AttributesId, ComdatId, Module, Symbol, SymbolId, T
 use backend_core::{Result, bail};
 use rustc_hash::FxHashMap;
 
-pub fn read(bytes: &[u8], seeks_labels: bool) -> Result<(Module, Box<dyn ir::Bodies + '_>)> {
+pub fn read(bytes: &[u8], searches_bodies: bool) -> Result<(Module, Box<dyn ir::Bodies + '_>)> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let text = Scanner::at(bytes, 0);
     let Outline { entities, metadata, flags } = outline(text)?;
@@ -49,8 +49,9 @@ pub fn read(bytes: &[u8], seeks_labels: bool) -> Result<(Module, Box<dyn ir::Bod
             reader.entity(entity).map(|()| *text = reader.text)
         })?;
     }
-    for entity in entities.iter().filter(|entity| seeks_labels && entity.kind == Kind::Function) {
+    for entity in entities.iter().filter(|entity| searches_bodies && entity.kind == Kind::Function) {
         reader.hold_foreign_labels(entity, bytes)?;
+        reader.declare_intrinsics(entity, bytes)?;
     }
     let Reader { mut builder, names, constants, labels, contents, definitions, parameters, .. } = reader;
     for (symbol, value, position) in contents {
@@ -119,6 +120,26 @@ impl<'a> Reader<'a> {
                 let label = self.labels.slot(label, position);
                 self.names.foreign_labels.insert(position, label);
                 self.builder.hold_label(owner, label)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// LLVM takes calls of intrinsics that are not declared. Each call states its own type.
+    fn declare_intrinsics(&mut self, function: &Found<'a>, bytes: &'a [u8]) -> Result<()> {
+        for offset in memchr::memmem::find_iter(&bytes[function.start..function.end], "@llvm.") {
+            let Ok(name) = Scanner::at(bytes, function.start + offset).name(b'@') else { continue };
+            if !self.names.symbols.contains_key(&name) {
+                let (convention, attributes, list) =
+                    (Default::default(), AttributesId::NONE, self.builder.globals.lists.len());
+                self.builder.globals.lists.push(AttributeList::default());
+                let ty =
+                    self.builder.globals.types.compound(types::Kind::Function { is_variadic: false }, &[Ty::VOID])?;
+                let entity = Entity::Function { convention, attributes, list, has_prefix: false };
+                let symbol =
+                    self.builder.declare(Declaration { entity, ty, symbol: Symbol::default(), ..blank(&name) })?;
+                self.builder.globals.symbols[symbol].is_declared = false;
+                self.names.symbols.insert(name, self.definitions.add(None));
             }
         }
         Ok(())

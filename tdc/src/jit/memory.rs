@@ -46,7 +46,9 @@ fn map(address: usize, size: usize, protection: i32, flags: i32, file: i32) -> i
 }
 
 impl Arena {
-    pub fn new(needs: [Layout; 2]) -> io::Result<Self> {
+    /// A debugger can write its breakpoints only into a private mapping, which then misses what is added to the file.
+    /// So such an arena must be filled only once.
+    pub fn new(needs: [Layout; 2], is_debugged: bool) -> io::Result<Self> {
         let sizes = needs.map(|need| (need.size() + need.align()).max(HALF).next_multiple_of(PAGE));
         // SAFETY: the name is a C string, and a descriptor that is returned has no other owner.
         let file = unsafe {
@@ -59,7 +61,8 @@ impl Arena {
         let private = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         let start = map(0, sizes[0] + sizes[1], libc::PROT_READ | libc::PROT_WRITE, private, -1)?;
         let region = Arc::new(Region { start, sizes });
-        map(start, sizes[0], libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_FIXED, file.as_raw_fd())?;
+        let sharing = if is_debugged { libc::MAP_PRIVATE } else { libc::MAP_SHARED };
+        map(start, sizes[0], libc::PROT_READ | libc::PROT_EXEC, sharing | libc::MAP_FIXED, file.as_raw_fd())?;
         Ok(Arena { region, file, next: [start, start + sizes[0]], process: std::process::id() })
     }
 

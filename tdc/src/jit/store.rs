@@ -55,9 +55,9 @@ impl Store {
     /// Links a module and puts it in memory. Returns it with what it defines.
     pub fn place(&mut self, module: &ir::Module, linker: &mut Linker, is_debugged: bool) -> Result<(Loaded, Exports)> {
         let (needs, no_memory) = (linker.needs(), |error| Error::new(format_args!("no memory for code: {error}")));
-        let mut starts = self.arena.as_ref().and_then(|arena| arena.room_for(needs));
+        let mut starts = self.arena.as_ref().and_then(|arena| arena.room_for(needs)).filter(|_| !is_debugged);
         if starts.is_none() {
-            starts = self.arena.insert(Arena::new(needs).map_err(no_memory)?).room_for(needs);
+            starts = self.arena.insert(Arena::new(needs, is_debugged).map_err(no_memory)?).room_for(needs);
         }
         let (starts, arena) = starts.zip(self.arena.as_mut()).expect("a new region has room");
         let handle = starts[0] as u64;
@@ -92,6 +92,7 @@ impl Store {
             destructors: linked.destructors,
             is_constructed: false,
         };
+        self.arena.take_if(|_| is_debugged);
         Ok((loaded, exports))
     }
 

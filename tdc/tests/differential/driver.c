@@ -11,8 +11,8 @@ struct test_case {
 extern const struct test_case cases[];
 extern const long case_count, input_count, round_count;
 
-#ifdef __riscv
-// The runtime library lacks the conversions of 16 bits here, so both compilers get these.
+#ifndef __aarch64__
+// The runtime library lacks some conversions of 16 bits here, so both compilers get these.
 #include <math.h>
 
 static unsigned short narrow(long double wide, int fraction) {
@@ -27,11 +27,14 @@ static unsigned short narrow(long double wide, int fraction) {
   To name(From wide) {                                                                                                 \
     return __builtin_bit_cast(To, narrow(wide, fraction));                                                             \
   }
+NARROW(__truncsfbf2, __bf16, float, 7)
+NARROW(__truncdfbf2, __bf16, double, 7)
+#endif
+
+#ifdef __riscv
 NARROW(__truncsfhf2, _Float16, float, 10)
 NARROW(__truncdfhf2, _Float16, double, 10)
 NARROW(__trunctfhf2, _Float16, long double, 10)
-NARROW(__truncsfbf2, __bf16, float, 7)
-NARROW(__truncdfbf2, __bf16, double, 7)
 
 float __extendhfsf2(_Float16 half) {
   int bits = __builtin_bit_cast(unsigned short, half), exponent = bits >> 10 & 31, fraction = bits & 1023;

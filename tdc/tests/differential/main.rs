@@ -94,7 +94,7 @@ fn module(triple: &str, ty: Ty, cases: &[Case], inputs: &[Vec<u8>]) -> Result<St
 }
 
 fn check(machine: &Machine, ty: Ty) -> Result<(), Failed> {
-    let triple = &*format!("{}-linux-gnu", machine.name);
+    let triple = &*format!("{}-unknown-linux-gnu", machine.name);
     let folder = tempfile::tempdir()?;
     let run = |program: &str, arguments: &[&[&str]]| -> Result<Vec<u8>, Failed> {
         let mut command = Command::new(program);

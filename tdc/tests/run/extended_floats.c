@@ -23,10 +23,10 @@ __attribute__((noinline)) Extended OWN(sum)(int count, ...) {
   return sum;
 }
 
-__attribute__((noinline)) _Complex Extended OWN(pair)(Extended a, Extended b) { return __builtin_complex(a, b); }
+__attribute__((noinline)) _Complex long double OWN(pair)(Extended a, Extended b) { return __builtin_complex(a, b); }
 
 Extended ours_sum(int, ...), theirs_sum(int, ...);
-_Complex Extended ours_pair(Extended, Extended), theirs_pair(Extended, Extended);
+_Complex long double ours_pair(Extended, Extended), theirs_pair(Extended, Extended);
 
 void OWN(compute)(Extended a, Extended b, Extended *out) {
   _Bool is_small = a >= 0 && a < 0x1p64L;

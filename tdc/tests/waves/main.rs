@@ -12,6 +12,9 @@ use std::process::Command;
 /// Whether to optimize, and the limit on registers.
 const SETTINGS: [(bool, Option<u16>); 4] = [(true, None), (false, None), (true, Some(8)), (false, Some(6))];
 
+/// llc declares too few registers for a kernel whose callees are in another module.
+const CLAIM_REGISTERS: &str = "\n  call void asm sideeffect \"\", \"~{v127},~{s101}\"()";
+
 fn main() {
     let seeds = std::env::var("SEEDS").map_or(4, |count| count.parse().expect("SEEDS is a number"));
     let cases = ["gfx1100", "gfx942", "gfx908"].into_iter().zip(0..).flat_map(|(processor, index)| {
@@ -52,7 +55,7 @@ fn compare(folder: &Path, processor: &str, seed: u64) -> Result<(), Failed> {
     let [theirs, ours] = ["llc", "tdc"].map(|compiler| [0, 1].map(|index| folder.join(format!("{compiler}{index}.o"))));
     for (text, object) in modules.iter().zip(&theirs) {
         let source = object.with_extension("ll");
-        std::fs::write(&source, text)?;
+        std::fs::write(&source, text.replace("%seed) {\nentry:", &format!("%seed) {{\nentry:{CLAIM_REGISTERS}")))?;
         tool(
             Command::new("llc-22").args([&format!("-mcpu={processor}"), "-filetype=obj", "-o"]).args([object, &source]),
         )?;

@@ -88,7 +88,9 @@ impl Legalizer<'_, '_> {
     /// An operation whose first operand is a mask, and whose result is not.
     fn use_mask(&mut self, inst: &Inst) -> Option<Value> {
         let (int, [a, b, c]) = (inst.ty.as_int(), inst.args);
-        if !self.has_vector_pieces(inst.ty) || !self.has_vector_pieces(int) {
+        let is_by_lane =
+            matches!(inst.op, Op::SelectLanes | Op::Sext | Op::Anyext | Op::Zext | Op::Sitofp | Op::Uitofp);
+        if !is_by_lane || !self.has_vector_pieces(inst.ty) || !self.has_vector_pieces(int) {
             return None;
         }
         let mask = self.mask_as(int, a);
@@ -100,11 +102,10 @@ impl Legalizer<'_, '_> {
                 self.sub(zero, mask)
             }
             Op::Sitofp => self.sitofp(inst.ty, mask),
-            Op::Uitofp => {
+            _ => {
                 let ones = self.zext(int, a);
                 self.sitofp(inst.ty, ones)
             }
-            _ => return None,
         })
     }
 
