@@ -80,10 +80,11 @@ pub struct ModuleBuilder {
 }
 
 impl ModuleBuilder {
-    /// Starts from a module that has its data layout.
-    pub fn new(module: Module) -> Result<Self> {
+    /// Starts from a module that has its triple and any data layout.
+    pub fn new(module: Module, default_layout: crate::DefaultLayout) -> Result<Self> {
+        let layout = if module.data_layout.is_empty() { default_layout(&module.triple) } else { &module.data_layout };
         let globals = Globals {
-            types: Types::new(Layout::parse(&module.data_layout)?),
+            types: Types::new(Layout::parse(layout)?),
             symbols: IdVec::default(),
             lists: vec![AttributeList::default()],
             labels: Labels::default(),

@@ -3,7 +3,7 @@
 use crate::arguments::{Entries, map};
 use crate::inputs::Input;
 use crate::names::{FEATURE_gfx11, FEATURE_gfx942};
-use crate::occupancy::{largest_group, occupancy, register_limit};
+use crate::occupancy::{largest_group, occupancy, registers_in_calls};
 use crate::resources::{self, Resources};
 use backend_core::ids::Span;
 use backend_core::ir::{Address, Linkage, Module, Reference, Symbol, SymbolId, SymbolKind, Variable, Visibility};
@@ -26,6 +26,7 @@ struct Kernel<'a> {
     symbol: SymbolId,
     info: &'a [i64],
     needs: Resources,
+    accumulators: u32,
 }
 
 pub fn describe(target: &Target, module: &mut Module, bodies: &[Body]) -> Result<Vec<Report>> {
@@ -38,7 +39,14 @@ pub fn describe(target: &Target, module: &mut Module, bodies: &[Body]) -> Result
     let (simt, mut reports, mut kernels) = (crate::simt(target), Vec::new(), Vec::new());
     for (&(code, compiled), needs) in bodies.iter().zip(resources::with_callees(target, module, bodies)) {
         if !compiled.interface.is_empty() {
-            let mut kernel = Kernel { target, simt, symbol: compiled.symbol, info: &code.info[compiled.info], needs };
+            let mut kernel = Kernel {
+                target,
+                simt,
+                symbol: compiled.symbol,
+                info: &code.info[compiled.info],
+                needs,
+                accumulators: 0,
+            };
             kernel.settle(module).map_err(|error| error.in_function(module.display_name(compiled.symbol)))?;
             kernels.push(kernel.metadata(module, &code.data[compiled.interface])?);
             reports.push(kernel.report(module));
@@ -89,14 +97,16 @@ impl Kernel<'_> {
 
     /// Adds the registers that the hardware writes, and those that a callee outside the module may take.
     fn settle(&mut self, module: &Module) -> Result<()> {
-        let limit = register_limit(self.simt, module.attributes_of(self.symbol));
+        let foreign = registers_in_calls(self.target, module.attributes_of(self.symbol));
         let group_ids = [Input::GroupIdX, Input::GroupIdY, Input::GroupIdZ].map(|input| self.noted(input.name()));
         let preloaded =
             group_ids.into_iter().fold(self.noted("user_registers").max(self.noted("wave_offset")), u32::max);
         // VCC is counted; before gfx11 so are the flat scratch base and the XNACK mask.
         self.needs.scalars = self.needs.scalars.max(preloaded) + if self.has(FEATURE_gfx11) { 2 } else { 6 };
-        self.needs.vectors =
-            self.needs.vectors.max(if self.needs.leaves_module { limit } else { self.noted("item_dimensions").max(1) });
+        let [vectors, accumulators] =
+            if self.needs.leaves_module { foreign } else { [self.noted("item_dimensions").max(1), 0] };
+        self.needs.vectors = self.needs.vectors.max(vectors);
+        self.accumulators = self.noted("accumulators").max(accumulators);
         if self.noted("shared_bytes") > MOST_SHARED_BYTES {
             bail!(
                 "it needs {} bytes of shared memory, and a work-group has {MOST_SHARED_BYTES}",
@@ -111,7 +121,7 @@ impl Kernel<'_> {
 
     /// How much of the register file it takes.
     fn all_vectors(&self) -> u32 {
-        match self.noted("accumulators") {
+        match self.accumulators {
             count @ 1.. if self.has(FEATURE_gfx942) => self.needs.vectors.next_multiple_of(4) + count,
             count => self.needs.vectors.max(count),
         }
@@ -129,7 +139,7 @@ impl Kernel<'_> {
         let figures = [
             ("scalar_registers", scalars),
             ("vector_registers", vectors),
-            ("accumulators", self.noted("accumulators")),
+            ("accumulators", self.accumulators),
             ("scalar_spills", self.noted("scalar_spills")),
             ("vector_spills", self.noted("vector_spills")),
             ("scratch_bytes", stack_bytes as u32),
@@ -159,7 +169,7 @@ impl Kernel<'_> {
             if self.has(FEATURE_gfx11) {
                 (".workgroup_processor_mode", 1.into())
             } else {
-                (".agpr_count", self.noted("accumulators").into())
+                (".agpr_count", self.accumulators.into())
             },
         ];
         let is_uniform = attributes.and_then(|own| own.get("uniform-work-group-size")) == Some("true");

@@ -4,7 +4,7 @@ use crate::names::{FEATURE_gfx9, FEATURE_gfx942};
 use backend_core::Context;
 use backend_core::ir::Attributes;
 use backend_core::machine::Function;
-use backend_core::target::{Budget, Simt};
+use backend_core::target::{Budget, Simt, Target};
 
 const SIMDS: u32 = 4;
 const LARGEST_GROUP: u32 = 1024;
@@ -46,8 +46,14 @@ fn ceiling(simt: &Simt, attributes: Option<&Attributes>, shared_bytes: u32) -> (
     limits.into_iter().min_by_key(|limit| limit.0).expect("there are limits")
 }
 
-pub fn register_limit(simt: &Simt, attributes: Option<&Attributes>) -> u32 {
-    share_of_file(simt, attributes).min(MOST_VECTOR_REGISTERS)
+/// The vector registers and the accumulators that a caller and its callees may use, wherever they were compiled.
+pub fn registers_in_calls(target: &Target, attributes: Option<&Attributes>) -> [u32; 2] {
+    let share = share_of_file(crate::simt(target), attributes);
+    let has_accumulators = target.default_features & FEATURE_gfx9 != 0
+        && attributes.and_then(|own| own.get("amdgpu-agpr-alloc")) != Some("0");
+    let each = if has_accumulators && target.default_features & FEATURE_gfx942 != 0 { share / 2 } else { share };
+    let each = each.clamp(LEAST_WITH_CALLS, MOST_VECTOR_REGISTERS);
+    [each, if has_accumulators { each } else { 0 }]
 }
 
 /// The most of the register file that a function may use: all of a work-group must run at once.
@@ -63,7 +69,10 @@ pub fn budgets(cx: &Context, function: &Function) -> Vec<Budget> {
     let (highest, _) = ceiling(simt, attributes, simt.noted(&function.info, "shared_bytes") as u32);
     let calls = !function.clobbers.is_empty() || !cx.target.convention(function.convention).is_entry;
     let least = if calls { LEAST_WITH_CALLS } else { 0 };
-    let most = register_limit(simt, attributes).max(least);
+    let most = match calls {
+        true => registers_in_calls(cx.target, attributes)[0],
+        false => share_of_file(simt, attributes).min(MOST_VECTOR_REGISTERS),
+    };
     let tighter =
         (1..=highest).rev().map(|waves| registers_for(simt, waves)).filter(|count| (least..most).contains(count));
     // Accumulators are a file of their own, or the rest of the one file. No call saves them.

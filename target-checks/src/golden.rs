@@ -25,10 +25,11 @@ pub fn trials(subject: &Subject) -> Vec<Trial> {
 
 /// Compiles LLVM IR.
 pub fn compile(target: &Target, input: &[u8], optimize: bool, product: Product) -> backend_core::Result<Vec<u8>> {
-    let (module, bodies) = llvm_reader::read(input)?;
     let (options, request) =
         (Options { optimize, verify: true, ..Options::default() }, Request { product, ..Request::default() });
-    Ok(pipeline::compile(target, &module, Source::Ir(&*bodies), &options, &request)?.file.to_bytes())
+    llvm_reader::with_module(input, &|_| target.data_layout, |module, bodies| {
+        Ok(pipeline::compile(target, module, Source::Ir(bodies), &options, &request)?.file.to_bytes())
+    })
 }
 
 /// The file at `path` must hold `text`.

@@ -128,7 +128,10 @@ impl<'a> Compiler<'a> {
             return self.compile_machine_ir(&name, std::str::from_utf8(input).map_err(Error::new)?);
         }
         let start = Instant::now();
-        llvm_reader::with_module(input, |module, bodies| {
+        let layout_for = |triple: &str| {
+            self.target(self.triple.as_deref().unwrap_or(triple)).map_or("", |target| target.data_layout)
+        };
+        llvm_reader::with_module(input, &layout_for, |module, bodies| {
             let reading = start.elapsed();
             let mut output = self.compile_module(module, bodies)?;
             output.times.add(Stage::Read, reading);

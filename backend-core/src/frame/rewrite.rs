@@ -265,7 +265,8 @@ impl<'a, 'c> Rewrite<'a, 'c> {
                 return require(is_made && access(function, spare, 0), "access memory at a register");
             }
             let start = function.insts.len();
-            for kept in KEPT_BITS.map(|mask| offset & mask) {
+            // With waves, a base that lies before the stack would not wrap around.
+            for kept in KEPT_BITS.map(|mask| if target.simt.is_some() { 0 } else { offset & mask }) {
                 let operands = offset_operands(spare, base, offset - kept);
                 if (target.sequences.add_offset)(function, &operands) && access(function, spare, kept) {
                     return Ok(());

@@ -165,14 +165,17 @@ impl Argument {
 }
 
 /// Drops the suffixes that name an overloaded intrinsic's types.
-pub fn without_type_suffixes(mut name: &str) -> &str {
-    while let Some((rest, last)) = name.rsplit_once('.') {
+pub fn without_type_suffixes(name: &str) -> &str {
+    with_fewer_suffixes(name).last().unwrap_or(name)
+}
+
+/// The name, and what is left as each of those suffixes is dropped.
+pub fn with_fewer_suffixes(name: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(name), |name| {
+        let (rest, last) = name.rsplit_once('.')?;
         let is_numbered =
             |kind| last.strip_prefix(kind).is_some_and(|size| size.starts_with(|c: char| c.is_ascii_digit()));
-        if !last.starts_with("sl_") && !["i", "f", "p", "v", "a", "bf", "nxv", "ppcf"].into_iter().any(is_numbered) {
-            break;
-        }
-        name = rest;
-    }
-    name
+        let kinds = ["i", "f", "p", "v", "a", "bf", "nxv", "ppcf"];
+        (last.starts_with("sl_") || kinds.into_iter().any(is_numbered)).then_some(rest)
+    })
 }

@@ -265,23 +265,32 @@ fn check_abi(target: &Target, module: &Module) -> Result<()> {
 }
 
 fn check_data_layout(target: &Target, layout: &str) -> Result<()> {
-    let mut pointer_bits = if layout.is_empty() { target.pointer_bits } else { 64 };
     for part in layout.split('-') {
         match part.split(':').collect::<Vec<_>>()[..] {
             ["E"] => bail!("the data layout is big-endian, but {} is little-endian", target.name),
             ["m", mangling] if !matches!(mangling, "e" | "m") => {
                 bail!("the data layout names symbols for a format other than ELF (`{part}`)")
             }
-            ["p" | "p0", bits, ..] => pointer_bits = bits.parse().unwrap_or(0),
             _ => {}
         }
     }
-    if pointer_bits != target.pointer_bits {
-        bail!(
-            "the data layout has {pointer_bits}-bit pointers, but {} has {}-bit ones",
-            target.name,
-            target.pointer_bits
-        );
+    // On a CPU, the other spaces are only kinds of pointer into the one memory.
+    let others = pointer_widths(target.data_layout).filter(|_| target.simt.is_some());
+    for (space, bits) in [(0, target.pointer_bits)].into_iter().chain(others).filter(|_| !layout.is_empty()) {
+        let stated_for = |space| pointer_widths(layout).find(|own| own.0 == space).map(|own| own.1);
+        let stated = stated_for(space).or(stated_for(0)).unwrap_or(64);
+        if stated != bits {
+            let name = target.name;
+            bail!("the data layout has {stated}-bit pointers in address space {space}, but {name} has {bits}-bit ones");
+        }
     }
     Ok(())
+}
+
+/// Each address space that a data layout names, with its bits.
+fn pointer_widths(layout: &str) -> impl Iterator<Item = (u32, u32)> {
+    layout.split('-').filter_map(|part| {
+        let mut numbers = part.strip_prefix('p')?.split(':').map(|number| number.parse().unwrap_or(0));
+        numbers.next().zip(numbers.next())
+    })
 }

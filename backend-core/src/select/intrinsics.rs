@@ -1,7 +1,7 @@
 //! Calls of the target's intrinsics, which its rules match by name.
 
 use super::Selector;
-use crate::ir::{self, Value, without_type_suffixes};
+use crate::ir::{self, Value, with_fewer_suffixes};
 use crate::machine::{Operand, VReg};
 use crate::{Error, Result};
 use smallvec::SmallVec;
@@ -14,7 +14,8 @@ impl Selector<'_> {
         let arguments: SmallVec<[Value; 8]> = ir.arguments[call.arguments].iter().map(|own| own.value).collect();
         let root = ir.arguments[call.results].first().map_or(value, |first| first.value);
         let result = if root == value { VReg::NONE } else { self.register(root).vreg() };
-        match self.target.selection.intrinsic(without_type_suffixes(&name)) {
+        let rules = with_fewer_suffixes(&name).find_map(|name| self.target.selection.intrinsic(name));
+        match rules {
             Some(rules) if (rules.select)(self, root, &arguments, result) => Ok(()),
             Some(_) => Err(Error::unsupported(format_args!("the intrinsic `{name}` with these operands and features"))),
             None => Err(Error::unsupported(format_args!("the intrinsic `{name}`"))),

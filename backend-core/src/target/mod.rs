@@ -35,6 +35,8 @@ pub struct Target {
     pub pointer_bits: u32,
     /// A plain access need not be aligned, and is about as fast if it is not.
     pub unaligned_access: bool,
+    /// In LLVM's notation, for a module that states none.
+    pub data_layout: &'static str,
     /// Two compares are better made as two branches, as it cannot chain them.
     pub splits_branches: bool,
     /// Switches of features, such as `-a`, that it cannot follow.

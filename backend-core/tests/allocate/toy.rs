@@ -52,6 +52,7 @@ pub fn target(sizes: &[(&'static str, u16)], classes: Vec<Class>, convention: Ca
         architectures: &[],
         pointer_bits: 64,
         unaligned_access: false,
+        data_layout: "",
         splits_branches: false,
         refused_switches: &[],
         selection: Selection::NONE,

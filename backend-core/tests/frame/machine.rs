@@ -174,6 +174,7 @@ pub fn target(style: Style) -> Target {
         classes: vec![class(style)].leak(),
         pointer_class: WORD,
         unaligned_access: false,
+        data_layout: "",
         splits_branches: false,
         refused_switches: &[],
         selection: Selection::NONE,

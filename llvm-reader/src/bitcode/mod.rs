@@ -64,11 +64,11 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC) || bytes.starts_with(WRAPPER_MAGIC)
 }
 
-pub fn read(bytes: &[u8], searches_bodies: bool) -> Result<(ir::Module, Box<dyn ir::Bodies + '_>)> {
+pub fn read<'a>(bytes: &'a [u8], reading: crate::Reading) -> Result<(ir::Module, Box<dyn ir::Bodies + 'a>)> {
     let Some(bytes) = unwrapped(bytes).filter(|bytes| bytes.starts_with(MAGIC)) else {
         bail!("the bitcode wrapper holds no bitcode");
     };
-    let (module, bitcode) = module::read(bytes, searches_bodies)?;
+    let (module, bitcode) = module::read(bytes, reading)?;
     Ok((module, Box::new(bitcode)))
 }
 

@@ -82,13 +82,13 @@ fn outline(bytes: &[u8], span: BlockSpan) -> Result<Outline> {
     }
 }
 
-pub fn read(bytes: &[u8], searches_bodies: bool) -> Result<(Module, Bitcode<'_>)> {
+pub fn read<'a>(bytes: &'a [u8], reading: crate::Reading) -> Result<(Module, Bitcode<'a>)> {
     let (span, names) = find_module(bytes)?;
     let Outline { module, info, blocks, records, fields } = outline(bytes, span)?;
     let all = |id| blocks.iter().copied().filter(move |block| block.id == id);
     let stream = |id| all(id).next().map(|block| Stream::new(bytes, block, &info));
 
-    let mut builder = ModuleBuilder::new(module)?;
+    let mut builder = ModuleBuilder::new(module, reading.default_layout)?;
     let types = stream(block::TYPES).map(|stream| tables::read_types(stream, &mut builder.globals.types));
     let types = types.transpose()?.unwrap_or_default();
     let groups = stream(block::ATTRIBUTE_GROUPS).map(|stream| tables::read_groups(stream, &types, &mut builder));
@@ -132,7 +132,7 @@ pub fn read(bytes: &[u8], searches_bodies: bool) -> Result<(Module, Bitcode<'_>)
     for (symbol, body) in with_bodies.into_iter().zip(all(block::FUNCTION)) {
         builder.set_weight(symbol, (body.end - body.start) / 8);
         bodies[symbol] = Some(body);
-        if searches_bodies {
+        if reading.searches_bodies {
             hold_foreign_labels(&mut builder, symbol, Stream::new(bytes, body, &info), bytes, &info)?;
         }
     }

@@ -14,7 +14,7 @@ use backend_core::ir::{self, AttributesId, ComdatId, Module, Symbol, SymbolId, T
 use backend_core::{Result, bail};
 use rustc_hash::FxHashMap;
 
-pub fn read(bytes: &[u8], searches_bodies: bool) -> Result<(Module, Box<dyn ir::Bodies + '_>)> {
+pub fn read<'a>(bytes: &'a [u8], reading: crate::Reading) -> Result<(Module, Box<dyn ir::Bodies + 'a>)> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let text = Scanner::at(bytes, 0);
     let Outline { entities, metadata, flags } = outline(text)?;
@@ -31,7 +31,7 @@ pub fn read(bytes: &[u8], searches_bodies: bool) -> Result<(Module, Box<dyn ir::
     }
     let mut reader = Reader {
         text,
-        builder: ModuleBuilder::new(module)?,
+        builder: ModuleBuilder::new(module, reading.default_layout)?,
         names: Names { metadata, ..Names::default() },
         constants: Constants::default(),
         labels: Locals::default(),
@@ -49,7 +49,7 @@ pub fn read(bytes: &[u8], searches_bodies: bool) -> Result<(Module, Box<dyn ir::
             reader.entity(entity).map(|()| *text = reader.text)
         })?;
     }
-    for entity in entities.iter().filter(|entity| searches_bodies && entity.kind == Kind::Function) {
+    for entity in entities.iter().filter(|entity| reading.searches_bodies && entity.kind == Kind::Function) {
         reader.hold_foreign_labels(entity, bytes)?;
         reader.declare_intrinsics(entity, bytes)?;
     }

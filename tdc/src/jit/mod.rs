@@ -151,7 +151,8 @@ impl Jit {
     }
 
     fn load_llvm(&mut self, input: &[u8]) -> Result<Unit> {
-        llvm_reader::with_module(input, |module, bodies| self.load(module, bodies))
+        let layout = self.target.data_layout;
+        llvm_reader::with_module(input, &|_| layout, |module, bodies| self.load(module, bodies))
     }
 
     fn load(&mut self, module: &ir::Module, bodies: &dyn ir::Bodies) -> Result<Unit> {

@@ -12,9 +12,6 @@ use std::process::Command;
 /// Whether to optimize, and the limit on registers.
 const SETTINGS: [(bool, Option<u16>); 4] = [(true, None), (false, None), (true, Some(8)), (false, Some(6))];
 
-/// llc declares too few registers for a kernel whose callees are in another module.
-const CLAIM_REGISTERS: &str = "\n  call void asm sideeffect \"\", \"~{v127},~{s101}\"()";
-
 fn main() {
     let seeds = std::env::var("SEEDS").map_or(4, |count| count.parse().expect("SEEDS is a number"));
     let cases = ["gfx1100", "gfx942", "gfx908"].into_iter().zip(0..).flat_map(|(processor, index)| {
@@ -52,15 +49,23 @@ fn check(processor: &str, seed: u64) -> Result<(), Failed> {
 
 fn compare(folder: &Path, processor: &str, seed: u64) -> Result<(), Failed> {
     let modules = program::modules(seed);
+    // llc declares too few registers for a kernel whose callees are in another module.
+    let last = if processor == "gfx1100" { "~{v191},~{s105}" } else { "~{v63},~{a63},~{s101}" };
+    let claim = format!("\n  call void asm sideeffect \"\", \"{last}\"()");
     let [theirs, ours] = ["llc", "tdc"].map(|compiler| [0, 1].map(|index| folder.join(format!("{compiler}{index}.o"))));
     for (text, object) in modules.iter().zip(&theirs) {
         let source = object.with_extension("ll");
-        std::fs::write(&source, text.replace("%seed) {\nentry:", &format!("%seed) {{\nentry:{CLAIM_REGISTERS}")))?;
+        std::fs::write(&source, text.replace("%seed) {\nentry:", &format!("%seed) {{\nentry:{claim}")))?;
         tool(
             Command::new("llc-22").args([&format!("-mcpu={processor}"), "-filetype=obj", "-o"]).args([object, &source]),
         )?;
     }
-    let expected = results(folder, [&theirs[0], &theirs[1]])?;
+    // The simulator stops some of llc's code at a mask that was never written. tdc's must then agree with itself.
+    let mut expected = match results(folder, [&theirs[0], &theirs[1]]) {
+        Err(error) if error.message().is_some_and(|message| message.contains("never-written")) => None,
+        outcome => Some(outcome?),
+    };
+    let compilers = if expected.is_some() { 2 } else { 1 };
     for (index, (optimize, max_registers)) in SETTINGS.into_iter().enumerate() {
         let options = tdc::Options { optimize, max_registers, verify: true, ..Default::default() };
         let compiler = tdc::Compiler { processor: Some(processor.into()), options, ..Default::default() };
@@ -69,9 +74,10 @@ fn compare(folder: &Path, processor: &str, seed: u64) -> Result<(), Failed> {
         }
         let pairs =
             [[&ours[0], &ours[1]], if index % 2 == 0 { [&ours[0], &theirs[1]] } else { [&theirs[0], &ours[1]] }];
-        for pair in pairs {
+        for &pair in &pairs[..compilers] {
             let describe = |problem: &str| format!("{pair:?}, with {:?}: {problem}", SETTINGS[index]);
-            if results(folder, pair).map_err(|error| describe(error.message().unwrap_or_default()))? != expected {
+            let found = results(folder, pair).map_err(|error| describe(error.message().unwrap_or_default()))?;
+            if *expected.get_or_insert_with(|| found.clone()) != found {
                 return Err(describe("the results differ").into());
             }
         }

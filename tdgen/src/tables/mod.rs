@@ -113,12 +113,15 @@ fn header(model: &Model) -> Result<TokenStream> {
     let refused_switches = target.words_at("refused_switches")?.into_iter().map(|word| word.text);
     let (pointer_bits, features) = (model.pointer.lane_bits, &model.features);
     let pointer_class = model.registers.need_holder(model.pointer, target.need("pointer_bits")?.place)?.0 as u8;
+    let usual_layout = format!("p:{pointer_bits}:{pointer_bits}-i64:64-i128:128");
+    let data_layout = target.word_at("data_layout")?.map_or(usual_layout, |word| word.text);
     let simt = simt::table(model)?;
     let processors = if model.description.get("processors").is_some() { quote!(PROCESSORS) } else { quote!(&[]) };
     Ok(quote! {
         simt: #simt, processors: || #processors,
         name: #name, architectures: &[#(#architectures),*],
         pointer_bits: #pointer_bits,
+        data_layout: #data_layout,
         unaligned_access: #unaligned_access,
         splits_branches: #splits_branches,
         refused_switches: &[#(#refused_switches),*],

@@ -9,7 +9,8 @@ define amdgpu_kernel void @test(ptr addrspace(1) %buffer) "amdgpu-flat-work-grou
   %far = getelementptr i32, ptr addrspace(1) %own, i32 40
   %b = load float, ptr addrspace(1) %far
   %root = call float @llvm.amdgcn.sqrt.f32(float %a)
-  %sum = fadd float %root, %b
+  %near = fmul float %root, %root
+  %sum = fadd float %near, %b
   %bits = bitcast float %sum to i32
   %lane = shl i32 %id, 3
   %moved = call i32 @llvm.amdgcn.ds.bpermute(i32 %lane, i32 %bits)
