@@ -175,6 +175,7 @@ impl Legalizer<'_, '_> {
             }
             self.ir.arguments[index].value = operand;
         }
+        self.store_tied_inputs(&call);
         self.place_call(value);
         if inst.op == Op::AsmGoto {
             let own: Vec<_> =
@@ -182,5 +183,22 @@ impl Legalizer<'_, '_> {
             self.go_by_own_blocks(&own);
         }
         Ok(())
+    }
+
+    /// An input that is tied to an output in memory is put there first.
+    fn store_tied_inputs(&mut self, call: &crate::ir::Call) {
+        let mut arguments = self.ir.arguments[call.arguments].iter().map(|argument| argument.value);
+        let (mut addresses, mut stores) = (Vec::new(), Vec::new());
+        for constraint in self.ir.assembly[call.detail as usize].constraints.split(',') {
+            let is_in_memory = constraint.contains('*');
+            let argument =
+                (is_in_memory || !constraint.starts_with(['=', '~', '!'])).then(|| arguments.next()).flatten();
+            let tie = constraint.split('|').find_map(|letters| letters.parse::<usize>().ok());
+            stores.extend(argument.zip(tie.and_then(|output| *addresses.get(output)?)));
+            addresses.push(argument.filter(|_| is_in_memory));
+        }
+        for (input, address) in stores {
+            self.store(crate::ir::Access::aligned(1), input, address);
+        }
     }
 }

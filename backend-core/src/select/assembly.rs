@@ -190,6 +190,10 @@ impl Selector<'_> {
             .split('|')
             .find_map(|letters| letters.parse::<usize>().ok())
             .map(|output| statement.places.get(output));
+        // The legalizer has stored it there.
+        if let Some(Some(&place @ Place::Memory(_))) = tie {
+            return Ok(place);
+        }
         if let Some(constant) = constant.filter(|_| takes_constant && tie.is_none()) {
             return Ok(Place::Input(statement.add_input(constant)));
         }

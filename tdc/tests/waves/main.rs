@@ -1,4 +1,4 @@
-//! Random programs in the simulator: tdc's code gives what llc's does, and each compiler's functions call the other's.
+//! Random programs in the simulator: tdc's code gives what they give on this machine, and calls llc's and is called by it.
 //!
 //! `SEEDS=500` runs more of them.
 
@@ -39,6 +39,30 @@ fn results(folder: &Path, objects: [&PathBuf; 2]) -> Result<Vec<u8>, Failed> {
     Ok(device.read(out, size)?.to_vec())
 }
 
+/// What the program gives on this machine, one work-item after another.
+fn on_host(folder: &Path, modules: &[String; 2]) -> Result<Vec<u8>, Failed> {
+    let changes = [
+        (program::HEADER, "@item = weak global i32 0\n"),
+        ("call i32 @llvm.amdgcn.workitem.id.x()", "load i32, ptr @item"),
+        (", addrspace(5)", ""),
+        (" addrspace(5)", ""),
+        (" addrspace(1)", ""),
+        ("amdgpu_kernel", ""),
+    ];
+    let mut clang = Command::new("clang-22");
+    for (text, name) in modules.iter().zip(["kernel.ll", "functions.ll"]) {
+        std::fs::write(
+            folder.join(name),
+            changes.iter().fold(text.clone(), |text, (old, new)| text.replace(old, new)),
+        )?;
+        clang.arg(name);
+    }
+    let sizes = [format!("-DITEMS={}", program::ITEMS), format!("-DRESULTS={}", program::RESULTS)];
+    let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/waves/driver.c");
+    tool(clang.args(["-w", "-fuse-ld=lld", driver]).args(sizes).current_dir(folder))?;
+    Ok(Command::new(folder.join("a.out")).output()?.stdout)
+}
+
 /// The files of a case that fails are kept.
 fn check(processor: &str, seed: u64) -> Result<(), Failed> {
     let mut folder = tempfile::tempdir()?;
@@ -60,12 +84,9 @@ fn compare(folder: &Path, processor: &str, seed: u64) -> Result<(), Failed> {
             Command::new("llc-22").args([&format!("-mcpu={processor}"), "-filetype=obj", "-o"]).args([object, &source]),
         )?;
     }
-    // The simulator stops some of llc's code at a mask that was never written. tdc's must then agree with itself.
-    let mut expected = match results(folder, [&theirs[0], &theirs[1]]) {
-        Err(error) if error.message().is_some_and(|message| message.contains("never-written")) => None,
-        outcome => Some(outcome?),
-    };
-    let compilers = if expected.is_some() { 2 } else { 1 };
+    let expected = on_host(folder, &modules)?;
+    // For some of these graphs llc's own code gives other results in the simulator. It is then left out.
+    let compilers = if results(folder, [&theirs[0], &theirs[1]]).is_ok_and(|found| found == expected) { 2 } else { 1 };
     for (index, (optimize, max_registers)) in SETTINGS.into_iter().enumerate() {
         let options = tdc::Options { optimize, max_registers, verify: true, ..Default::default() };
         let compiler = tdc::Compiler { processor: Some(processor.into()), options, ..Default::default() };
@@ -77,7 +98,7 @@ fn compare(folder: &Path, processor: &str, seed: u64) -> Result<(), Failed> {
         for &pair in &pairs[..compilers] {
             let describe = |problem: &str| format!("{pair:?}, with {:?}: {problem}", SETTINGS[index]);
             let found = results(folder, pair).map_err(|error| describe(error.message().unwrap_or_default()))?;
-            if *expected.get_or_insert_with(|| found.clone()) != found {
+            if found != expected {
                 return Err(describe("the results differ").into());
             }
         }

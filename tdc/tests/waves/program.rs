@@ -12,7 +12,7 @@ const FUNCTIONS: usize = 3;
 /// With the padding, some of the arguments go on the stack.
 const PARAMETERS: &str =
     "i32 %depth, i64 %wide, <3 x i16> %short, <24 x i32> %padding, i1 zeroext %flag, double %float, i32 %last";
-const HEADER: &str = "target triple = \"amdgcn-amd-amdhsa\"\n";
+pub const HEADER: &str = "target triple = \"amdgcn-amd-amdhsa\"\n";
 
 pub struct Generator {
     state: u64,
