@@ -91,7 +91,7 @@ impl Inputs {
         bits(n as f64)
     }
 
-    pub fn to_integer(&self, a: i64) -> i64 {
+    pub fn truncated(&self, a: i64) -> i64 {
         double(a) as i64
     }
 

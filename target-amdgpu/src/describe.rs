@@ -207,7 +207,7 @@ impl Kernel<'_> {
             | takes(Input::GroupIdZ) << 9
             | self.noted("item_dimensions").saturating_sub(1) << 11;
         let third = if self.has(FEATURE_gfx942) { vectors.div_ceil(4) - 1 } else { 0 };
-        let properties = u32::from(self.noted("wave_offset") != 0) * BUFFERED_SCRATCH
+        let properties = (u32::from(self.noted("wave_offset") != 0) * BUFFERED_SCRATCH)
             | takes(Input::DispatchPointer) << 1
             | takes(Input::QueuePointer) << 2
             | takes(Input::ArgumentPointer) << 3

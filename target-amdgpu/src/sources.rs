@@ -11,13 +11,7 @@ pub fn misfits(cx: &Context, function: &Function, opcode: Opcode, operands: &[Op
     let is_valu = info.traits & TRAIT_valu != 0;
     let mut room = match info.traits & TRAIT_wide_shift {
         _ if !is_valu || info.traits & TRAIT_selects_lane != 0 => u32::MAX,
-        0 => {
-            if cx.features & FEATURE_gfx11 != 0 {
-                2
-            } else {
-                1
-            }
-        }
+        0 if cx.features & FEATURE_gfx11 != 0 => 2,
         _ => 1,
     };
     let is_mask = |(own, kind): &(&Operand, &OperandInfo)| {

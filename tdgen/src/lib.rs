@@ -22,7 +22,7 @@ pub use rules::shared::shared_rules_rust;
 
 use mistake::Mistakes;
 use model::Model;
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use rules::outline::Outline;
 use rules::selector::Rules;
 use source::Sources;
@@ -128,22 +128,34 @@ fn read<T>(sources: &Sources, write: impl FnOnce(&source::Node, &Mistakes) -> Op
     code.filter(|_| mistakes.is_empty()).ok_or_else(|| mistakes.report(sources))
 }
 
-/// Writes an item on each line. Laying the code out to be read takes longer than generating it, so it is asked for.
+/// Laying the code out to be read takes longer than generating it, so it is asked for.
 fn render(code: TokenStream) -> String {
     if std::env::var_os(READABLE).is_some() {
         return prettyplease::unparse(&syn::parse2(code).expect("the generator writes valid Rust"));
     }
-    let (mut text, mut item) = (String::new(), TokenStream::new());
+    let mut text = String::new();
+    write_tokens(code, &mut text);
+    text
+}
+
+/// Keeps lines short, as rustc counts a line's characters each time that it needs a position.
+fn write_tokens(code: TokenStream, text: &mut String) {
     for token in code {
-        let ends_item = match &token {
-            TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,
-            TokenTree::Punct(punctuation) => punctuation.as_char() == ';',
-            _ => false,
-        };
-        item.extend([token]);
-        if ends_item {
-            text.extend([&std::mem::take(&mut item).to_string(), "\n"]);
+        match token {
+            TokenTree::Group(group) => {
+                let [open, close] = match group.delimiter() {
+                    Delimiter::Parenthesis => ["(", ") "],
+                    Delimiter::Bracket => ["[", "] "],
+                    Delimiter::Brace => ["{\n", "}\n"],
+                    Delimiter::None => ["", ""],
+                };
+                text.push_str(open);
+                write_tokens(group.stream(), text);
+                text.push_str(close);
+            }
+            TokenTree::Punct(mark) if mark.spacing() == Spacing::Joint => text.push(mark.as_char()),
+            TokenTree::Punct(mark) => text.extend([mark.as_char(), if mark.as_char() == ';' { '\n' } else { ' ' }]),
+            other => text.extend([&other.to_string(), " "]),
         }
     }
-    text + &item.to_string()
 }

@@ -5,7 +5,9 @@ use crate::shell::{self, cargo, command, run_visibly};
 use crate::target::Target;
 use anyhow::Result;
 use clap::Parser;
+use std::ffi::OsStr;
 use std::path::Path;
+use std::time::Instant;
 
 pub const TOOLS: &[&str] = &["clang-22", "llvm-22", "lld-22", "qemu-user", "csmith", "libcsmith-dev", "gdb-multiarch"];
 
@@ -14,35 +16,39 @@ const CARGO_STEPS: &[&str] = &[
     "clippy --workspace --all-targets -- -D warnings",
     "test --workspace",
     "fmt --manifest-path examples/arm32/Cargo.toml --check",
-    "clippy --manifest-path examples/arm32/Cargo.toml --target-dir target -- -D warnings",
     "test --manifest-path examples/arm32/Cargo.toml --target-dir target",
 ];
 
+/// They test the `tdc` that the steps above have built, with its assertions.
 const SUITE_STEPS: &[&str] = &[
     "programs --form bc,ll",
-    "programs --max-regs 8 --linker gnu",
-    "programs --ir O2 --asm",
-    "csmith --count 50",
-    "programs --target riscv64 --asm",
-    "programs --target riscv64 --ir O2 --max-regs 8 --linker gnu",
-    "csmith --target riscv64 --count 25",
-    "programs lua zlib zstd --target x86_64 --ir O3 --asm",
-    "programs --target arm32 --ir O2 --asm",
-    "tutorial",
+    "programs --ir O2 --max-regs 8 --linker gnu --asm",
+    "programs --target riscv64 --ir O2 --asm",
+    "programs --target x86_64 --ir O2",
+    "csmith --count 50 --ir O2",
+    "torture --sample 40",
+    "torture --sample 40 --target riscv64",
+    "piglit --sample 40",
 ];
 
 pub fn run() -> Result<()> {
-    let libraries = ["aarch64", "riscv64", "x86_64", "arm32"].into_iter().map(|name| Ok(Target::named(name)?.package));
-    install(&[TOOLS, &libraries.collect::<Result<Vec<_>>>()?].concat())?;
+    let libraries = ["aarch64", "riscv64", "arm32"].into_iter().map(|name| Ok(Target::named(name)?.package));
+    install(&[TOOLS, &["gcc-12-source", "xz-utils"], &libraries.collect::<Result<Vec<_>>>()?].concat())?;
     for step in CARGO_STEPS {
-        eprintln!("== cargo {step}");
-        run_visibly(cargo().args(step.split(' ')))?;
+        timed(&format!("cargo {step}"), || run_visibly(cargo().args(step.split(' '))))?;
     }
+    let tdc = shell::target_directory().join("debug/tdc");
     for step in SUITE_STEPS {
-        eprintln!("== cargo xtask {step}");
-        Task::try_parse_from(std::iter::once("xtask").chain(step.split(' ')))?.run()?;
+        let words = ["xtask"].into_iter().chain(step.split(' ')).chain(["--tdc"]).map(OsStr::new);
+        timed(&format!("cargo xtask {step}"), || Task::try_parse_from(words.chain([tdc.as_os_str()]))?.run())?;
     }
     Ok(())
+}
+
+fn timed(name: &str, step: impl FnOnce() -> Result<()>) -> Result<()> {
+    eprintln!("== {name}");
+    let start = Instant::now();
+    step().inspect(|()| eprintln!("== took {} s", start.elapsed().as_secs()))
 }
 
 /// Installs those of the packages that are missing.

@@ -97,8 +97,12 @@ pub fn build_in(folder: &str, product: &str, profile: &str) -> Result<PathBuf> {
     Ok(build_with(&["--manifest-path", &format!("{folder}/Cargo.toml")], profile)?.join(product))
 }
 
+pub fn target_directory() -> PathBuf {
+    workspace().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
 fn build_with(which: &[&str], profile: &str) -> Result<PathBuf> {
-    let directory = workspace().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
+    let directory = target_directory();
     run_visibly(cargo().arg("build").args(which).args(["--profile", profile, "--target-dir"]).arg(&directory))?;
     Ok(directory.join(if profile == "dev" { "debug" } else { profile }))
 }

@@ -8,7 +8,7 @@ use crate::target::{ClassId, OpcodeFlags, Target};
 pub fn insert(target: &Target, function: &mut Function) {
     for (index, class) in target.classes.iter().enumerate() {
         let (Some(leave), id) = (class.leave, ClassId(index as u8)) else { continue };
-        if class.needs & !function.features != 0 || !function.vregs.iter().any(|&own| own == id) {
+        if class.needs & !function.features != 0 || !function.vregs.contains(&id) {
             continue;
         }
         for position in 0..function.layout.len() {

@@ -55,14 +55,14 @@ impl Writer {
                 let (condition, a, b) = (self.value(shape, depth + 1), self.value(ty, depth), self.operand(ty, depth));
                 self.emit(format!("select {shape} {condition}, {ty} {a}, {ty} {b}"))
             }
-            5 if ty.bits % 8 == 0 => {
+            5 if ty.bits.is_multiple_of(8) => {
                 let address = self.address();
                 self.emit(format!("load {ty}, ptr {address}, align 1"))
             }
             6..=9 if ty.lanes > 0 => self.rearrangement(ty, depth),
-            ..=16 if ty.bits == 1 => self.comparison(ty, depth),
+            choice if choice <= 16 && ty.bits == 1 => self.comparison(ty, depth),
             _ if ty.is_float => self.float_operation(ty, depth),
-            ..=15 => self.integer_operation(ty, depth),
+            choice if choice <= 15 => self.integer_operation(ty, depth),
             _ => self.integer_intrinsic(ty, depth),
         }
     }
