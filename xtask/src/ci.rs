@@ -42,7 +42,7 @@ pub fn run() -> Result<()> {
         let words = ["xtask"].into_iter().chain(step.split(' ')).chain(["--tdc"]).map(OsStr::new);
         timed(&format!("cargo xtask {step}"), || Task::try_parse_from(words.chain([tdc.as_os_str()]))?.run())?;
     }
-    Ok(())
+    timed("cargo xtask tutorial", crate::tutorial::run)
 }
 
 fn timed(name: &str, step: impl FnOnce() -> Result<()>) -> Result<()> {

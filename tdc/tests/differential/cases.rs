@@ -254,7 +254,9 @@ impl Cases<'_> {
             ty.with(int(1)).splat("true")));
         self.add(ty, format!("%r = call $T @last.$S({}$T %a)", "$T %b, ".repeat(crate::IGNORED_ARGUMENTS)));
         for other in [int(1), int(8), int(16), int(32), int(64), FLOAT, DOUBLE] {
-            if ty.total_bits().is_multiple_of(other.bits) && ty.total_bits() / other.bits <= 64 {
+            // On x86-64, llc turns the bits of a bfloat into all ones.
+            let is_comparable = (ty, other) != (BFLOAT, int(1));
+            if is_comparable && ty.total_bits().is_multiple_of(other.bits) && ty.total_bits() / other.bits <= 64 {
                 let other = other.times(ty.total_bits() / other.bits);
                 self.add(other, "$M; %x = select $B %m, $T %a, $T %b; %y = bitcast $T %x to $R; %r = freeze $R %y");
             }
