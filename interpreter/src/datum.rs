@@ -14,7 +14,7 @@ pub struct Lane {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Datum {
     pub ty: Type,
-    pub lanes: SmallVec<[Lane; 1]>,
+    pub lanes: SmallVec<Lane, 1>,
 }
 
 /// The lowest `width` bits.

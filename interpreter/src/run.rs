@@ -111,7 +111,7 @@ impl<'a> Interpreter<'a> {
         arguments.iter().map(|argument| self.value(own, argument.value)).collect()
     }
 
-    fn values(&self, own: &Activation, values: &[Value]) -> Result<SmallVec<[Datum; 3]>> {
+    fn values(&self, own: &Activation, values: &[Value]) -> Result<SmallVec<Datum, 3>> {
         values.iter().map(|&value| self.value(own, value)).collect()
     }
 

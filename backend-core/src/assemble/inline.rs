@@ -54,7 +54,7 @@ pub fn expand_inline(cx: &Context, function: &mut Function) -> Result<()> {
 }
 
 fn expand(cx: &Context, function: &mut Function, inst: Inst) -> Result<()> {
-    let operands = Operands::from_slice(function.operands_of(inst));
+    let operands = Operands::from(function.operands_of(inst));
     let template = operands.iter().find(|operand| operand.kind == Kind::Number);
     let template = template.and_then(|number| function.assembly.get(number.value as usize));
     let text = with_registers(cx.target, template.ok_or_else(|| Error::new("`ASSEMBLY` names no text"))?, &operands)?;

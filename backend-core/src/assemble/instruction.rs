@@ -113,7 +113,7 @@ impl Assembler<'_> {
         mut text: &str,
         out: &mut Function,
     ) -> Option<Operands> {
-        let (mut given, mut is_in_word) = (smallvec::SmallVec::<[_; 8]>::from_elem(None, info.operands.len()), false);
+        let (mut given, mut is_in_word) = (smallvec::from_elem::<_, 8>(None, info.operands.len()), false);
         for piece in syntax {
             let index = match piece {
                 Piece::Text(pattern) => {

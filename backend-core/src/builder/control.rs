@@ -94,7 +94,7 @@ impl FunctionBuilder<'_> {
     }
 
     /// Calls a function of the module, and gives its results.
-    pub fn call(&mut self, function: SymbolId, arguments: &[Value]) -> SmallVec<[Value; 2]> {
+    pub fn call(&mut self, function: SymbolId, arguments: &[Value]) -> SmallVec<Value, 2> {
         let Some(signature) = self.signature_of(function) else {
             return [self.fail("call", format_args!("{function} is not a function of this module"))][..].into();
         };
@@ -104,12 +104,7 @@ impl FunctionBuilder<'_> {
     }
 
     /// Calls the function at an address, and gives its results.
-    pub fn call_indirect(
-        &mut self,
-        address: Value,
-        signature: &Signature,
-        arguments: &[Value],
-    ) -> SmallVec<[Value; 2]> {
+    pub fn call_indirect(&mut self, address: Value, signature: &Signature, arguments: &[Value]) -> SmallVec<Value, 2> {
         self.add_call(Op::Call, address, signature, arguments)
     }
 
@@ -117,11 +112,11 @@ impl FunctionBuilder<'_> {
         self.module.functions.get(function.index())?.as_ref().map(|(signature, _)| signature.clone())
     }
 
-    fn add_call(&mut self, op: Op, callee: Value, signature: &Signature, arguments: &[Value]) -> SmallVec<[Value; 2]> {
+    fn add_call(&mut self, op: Op, callee: Value, signature: &Signature, arguments: &[Value]) -> SmallVec<Value, 2> {
         let (id, convention, flags) = (self.ir.calls.next_id(), signature.convention, signature.flags);
         let inst = Inst::new(op, Type::VOID, [callee]).with_imm(id.0);
         let passed = self.pass(op, &signature.parameters, flags.contains(CallFlags::VARIADIC), arguments);
-        let results: SmallVec<_> = signature.results.iter().map(|own| self.ir.new_result(id, own.ty)).collect();
+        let results: SmallVec<_, _> = signature.results.iter().map(|own| self.ir.new_result(id, own.ty)).collect();
         match passed.and_then(|arguments| self.check(&inst, 0).map(|()| arguments)) {
             Ok(_) if signature.has_void() => _ = self.fail("call", "a result is of type void"),
             Ok(arguments) => {

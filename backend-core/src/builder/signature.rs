@@ -49,8 +49,8 @@ impl From<Type> for Parameter {
 /// The parameters and results of a function, and how it is called.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Signature {
-    pub(super) parameters: SmallVec<[Parameter; 4]>,
-    pub(super) results: SmallVec<[Parameter; 1]>,
+    pub(super) parameters: SmallVec<Parameter, 4>,
+    pub(super) results: SmallVec<Parameter, 1>,
     pub(super) convention: Convention,
     pub(super) flags: CallFlags,
 }

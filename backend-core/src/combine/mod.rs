@@ -21,9 +21,9 @@ struct Access {
 /// What the instructions passed so far do.
 #[derive(Default)]
 struct Between {
-    read: smallvec::SmallVec<[Reg; 24]>,
-    written: smallvec::SmallVec<[Reg; 12]>,
-    accesses: smallvec::SmallVec<[Passed; WINDOW]>,
+    read: smallvec::SmallVec<Reg, 24>,
+    written: smallvec::SmallVec<Reg, 12>,
+    accesses: smallvec::SmallVec<Passed, WINDOW>,
 }
 
 /// Whether an access writes, and its bytes from the base in question; none for another base.

@@ -67,7 +67,7 @@ impl Tracker {
         numbers: &mut FxHashMap<Identity, u32>,
         register_of: &impl Fn(Value) -> VReg,
     ) -> Option<(u32, Option<Operand>)> {
-        let steps: smallvec::SmallVec<[u64; 6]> = graph.node(binding.expression).numbers().collect();
+        let steps: smallvec::SmallVec<u64, 6> = graph.node(binding.expression).numbers().collect();
         let (steps, piece) = match &steps[..] {
             [steps @ .., FRAGMENT, first, bits] => (steps, (*first, *bits)),
             steps => (steps, (0, 0)),

@@ -52,7 +52,7 @@ impl Described {
 
 impl Scopes {
     fn cover(&mut self, graph: Graph, instance: Instance, range: Span) {
-        let mut missing = smallvec::SmallVec::<[Instance; 4]>::new();
+        let mut missing = smallvec::SmallVec::<Instance, 4>::new();
         let known = outwards(graph, instance).find_map(|own| {
             let known = self.numbers.get(&own).copied();
             missing.extend(known.is_none().then_some(own));

@@ -59,7 +59,7 @@ impl<'a> Builder<'a> {
     pub(super) fn entry(&mut self, node: Node<'a>) -> Option<UnitEntryId> {
         tag_of(node)?;
         let outwards = std::iter::successors(Some(node), |inner| Some(inner.node(Field::Scope)).filter(Node::exists));
-        let (mut parent, mut missing) = (self.unit.root(), smallvec::SmallVec::<[Node; 4]>::new());
+        let (mut parent, mut missing) = (self.unit.root(), smallvec::SmallVec::<Node, 4>::new());
         for scope in outwards.take(DEEPEST) {
             let body = self.bodies.get(&self.key(scope)).filter(|_| scope.id != node.id);
             if let Some(&known) = body.or_else(|| self.entries.get(&self.key(scope))) {

@@ -213,12 +213,7 @@ impl<'a> Binary<'a> {
         }
         if !self.target.object.explicit_addends {
             self.code.bytes.truncate(self.start + offset as usize);
-            encoding.encode_with(
-                &mut Operands::from_slice(operands),
-                position.into(),
-                operand.value,
-                &mut self.code.bytes,
-            );
+            encoding.encode_with(&mut Operands::from(operands), position.into(), operand.value, &mut self.code.bytes);
         }
         let target = match mark {
             Some(mark) => {
@@ -264,7 +259,7 @@ impl<'a> Binary<'a> {
         }
         let mut entries = self.buffers.entries.iter();
         for table in &self.code.tables[self.first_table..] {
-            for (field, &block) in bytes[table.range()].chunks_exact_mut(4).zip(&mut entries) {
+            for (field, &block) in bytes[table.range()].as_chunks_mut::<4>().0.iter_mut().zip(&mut entries) {
                 field.copy_from_slice(&self.buffers.start_of(block).wrapping_sub(table.start).to_le_bytes());
             }
         }

@@ -255,7 +255,7 @@ impl<'a, S: Sink> Walk<'a, S> {
         inverse: Option<Sequence>,
         edge: u32,
     ) -> Result<()> {
-        let mut operands = Operands::from_slice(function.operands_of(inst));
+        let mut operands = Operands::from(function.operands_of(inst));
         operands.iter_mut().filter(|operand| operand.kind == Kind::Edge).for_each(|operand| operand.id = edge);
         match inverse {
             Some(inverse) => self.sequence(function, block, inverse, &operands, Reach::Far),

@@ -43,13 +43,13 @@ impl Save {
     }
 
     /// The operands of a sequence that stores or loads it.
-    pub fn operands(&self, base: Reg, number: i64) -> SmallVec<[Operand; 4]> {
+    pub fn operands(&self, base: Reg, number: i64) -> SmallVec<Operand, 4> {
         let [low, high, base] = [self.low, self.high, base].map(Operand::physical);
         let number = Operand::number(number);
         if self.high.is_some() {
-            SmallVec::from_buf([low, high, base, number])
+            SmallVec::from([low, high, base, number])
         } else {
-            SmallVec::from_buf_and_len([low, base, number, number], 3)
+            SmallVec::from([low, base, number])
         }
     }
 

@@ -44,7 +44,7 @@ impl Lifetimes {
         }
         self.flow(function);
         let conflicts = self.conflicts();
-        let mut groups: smallvec::SmallVec<[(Slot, Set); 16]> = smallvec::SmallVec::new();
+        let mut groups: smallvec::SmallVec<(Slot, Set), 16> = smallvec::SmallVec::new();
         for (&slot, conflicts) in self.candidates.iter().zip(conflicts) {
             match groups.iter_mut().find(|group| group.1 & conflicts == 0).filter(|_| cx.apply(Counter::ShareLocals)) {
                 Some((host, members)) => {

@@ -174,12 +174,11 @@ impl<'a, 'c> Rewrite<'a, 'c> {
             }
             _ => {
                 let Form::Pseudo(sequence) = info.form else { bail!("`{}` is left after allocation", info.name) };
-                let (start, operands) =
-                    (self.function.insts.len(), Operands::from_slice(self.function.operands_of(inst)));
+                let (start, operands) = (self.function.insts.len(), Operands::from(self.function.operands_of(inst)));
                 if !sequence(self.function, &operands) {
                     bail!("the target's description cannot expand `{}` with these operands", info.name);
                 }
-                let parts = smallvec::SmallVec::<[Inst; 8]>::from_slice(&self.function.insts[start..]);
+                let parts = smallvec::SmallVec::<Inst, 8>::from(&self.function.insts[start..]);
                 self.function.insts.truncate(start);
                 let mut flags = inst.flags;
                 for part in parts {

@@ -53,9 +53,9 @@ pub fn duplicate_tails(cx: &mut Context, function: &mut Function) -> bool {
 }
 
 /// The small blocks from `first` to one that does not jump.
-fn path_from(function: &Function, first: Block) -> Option<smallvec::SmallVec<[Block; PATH]>> {
+fn path_from(function: &Function, first: Block) -> Option<smallvec::SmallVec<Block, PATH>> {
     let blocks = std::iter::successors(Some(first), |&block| jump_target(function, block)).take(PATH);
-    let path: smallvec::SmallVec<_> = blocks.collect();
+    let path: smallvec::SmallVec<_, _> = blocks.collect();
     let is_small = path.iter().all(|&block| function.blocks[block].body.len() <= 2 * INDIRECT_SIZE);
     (is_small && jump_target(function, *path.last()?).is_none()).then_some(path)
 }

@@ -181,7 +181,7 @@ impl Legalizer<'_, '_> {
         let original = self.ir.parameters;
         self.received_parts(original, &mut parts)?;
         self.abi.named = Placer::place(convention, convention.arguments, &mut parts);
-        let (mut parameters, mut leaves) = (SmallVec::<[Argument; 8]>::new(), Leaves::new());
+        let (mut parameters, mut leaves) = (SmallVec::<Argument, 8>::new(), Leaves::new());
         for part in &parts {
             if part.passing.register.is_some() {
                 let value = self.ir.new_param(Block::ENTRY, self.carrier(part));

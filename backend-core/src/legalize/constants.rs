@@ -4,7 +4,7 @@ use super::Legalizer;
 use crate::ir::{Op, Type, Value};
 use smallvec::SmallVec;
 
-type Bytes = SmallVec<[u8; 16]>;
+type Bytes = SmallVec<u8, 16>;
 
 impl Legalizer<'_, '_> {
     /// The constant whose every lane has `byte(i)` as its `i`th byte.
@@ -64,7 +64,7 @@ impl Legalizer<'_, '_> {
         match inst.op {
             Op::Const => self.number(ty, inst.bits() >> (8 * offset).min(63)),
             Op::WideConst => {
-                let bytes = Bytes::from_slice(&self.ir.bytes[inst.span()][offset as usize..]);
+                let bytes = Bytes::from(&self.ir.bytes[inst.span()][offset as usize..]);
                 self.constant_of(ty, |index| bytes.get(index as usize).copied().unwrap_or(0))
             }
             _ => self.ir.undef(ty),

@@ -61,7 +61,7 @@ impl Legalizer<'_, '_> {
         if first.op != Op::LandingPad && self.ir.params(block).iter().all(is_legal) {
             return;
         }
-        let mut old = Leaves::from_slice(self.ir.params(block));
+        let mut old = Leaves::from(self.ir.params(block));
         if first.op == Op::LandingPad {
             self.rest.start += 1;
             old.extend(self.ir.arguments[self.ir.calls[first.call()].results].iter().map(|result| result.value));
@@ -99,7 +99,7 @@ impl Legalizer<'_, '_> {
         let shared = self.ir.edges[self.edges][1].to;
         let original = self.abi.pads[shared];
         let registers = self.abi.convention.exception;
-        let results: SmallVec<[Argument; 2]> = self.ir.arguments[self.ir.calls[original].results].into();
+        let results: SmallVec<Argument, 2> = self.ir.arguments[self.ir.calls[original].results].into();
         if results.len() > registers.len() || results.iter().any(|result| !self.is_held(self.ir.ty(result.value))) {
             return Err(Error::unsupported("a landing pad of this type"));
         }

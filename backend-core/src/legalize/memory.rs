@@ -141,7 +141,7 @@ impl Legalizer<'_, '_> {
     }
 
     /// The type and offset of each access that covers `length` bytes, if there are few enough.
-    fn pieces(&self, inst: &Inst, length: u64) -> Option<SmallVec<[(Type, u64); 8]>> {
+    fn pieces(&self, inst: &Inst, length: u64) -> Option<SmallVec<(Type, u64), 8>> {
         let (how, target) = (inst.access(), self.cx.target);
         let flags = self.cx.module.attributes_of(self.ir.symbol).map(|attributes| attributes.flags).unwrap_or_default();
         let needs_zeros =
@@ -183,7 +183,7 @@ impl Legalizer<'_, '_> {
                 Some(fill) => self.resize(Op::Trunc, ty, fill),
                 None => self.load_at(ty, reading, from, offset),
             };
-            let values: SmallVec<[Value; 8]> = group.iter().map(read).collect();
+            let values: SmallVec<Value, 8> = group.iter().map(read).collect();
             group.iter().zip(values).for_each(|(&(_, offset), value)| self.store_at(writing, value, to, offset));
         }
     }

@@ -15,7 +15,7 @@ pub struct Part {
     pub registers_left: u8,
 }
 
-pub type Parts = SmallVec<[Part; 8]>;
+pub type Parts = SmallVec<Part, 8>;
 
 /// The registers and the stack that values have taken so far.
 #[derive(Clone, Copy, Default)]

@@ -51,7 +51,7 @@ impl Legalizer<'_, '_> {
             return self.compare_by_runtime(inst, t);
         }
         let Some(name) = self.runtime_name(inst.op, t, u) else { return Ok(None) };
-        let arguments: SmallVec<[Argument; 3]> = inst.operands().iter().copied().map(signed).collect();
+        let arguments: SmallVec<Argument, 3> = inst.operands().iter().copied().map(signed).collect();
         self.call_runtime(intern(name), &arguments, inst.ty).map(Some)
     }
 

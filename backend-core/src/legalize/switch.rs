@@ -148,7 +148,7 @@ impl Legalizer<'_, '_> {
                     && pair[1].high.abs_diff(first.low) <= (count * TABLE_SPARSENESS).max(LONGEST_GAP)
             };
             let dense = 1 + (2..).zip(ranges.windows(2)).take_while(is_dense).count();
-            let mut edges = SmallVec::<[u32; 3]>::new();
+            let mut edges = SmallVec::<u32, 3>::new();
             let fits_masks = |range: &&Range| {
                 if !edges.contains(&range.edge) {
                     edges.push(range.edge);
@@ -199,7 +199,7 @@ impl Legalizer<'_, '_> {
     }
 
     fn test_in_turn(&mut self, subject: Subject, task: &Task) {
-        let mut order: SmallVec<[Cluster; LONGEST_CHAIN]> = task.clusters.into();
+        let mut order: SmallVec<Cluster, LONGEST_CHAIN> = task.clusters.into();
         if subject.is_weighted || order.iter().any(|cluster| cluster.method != Method::Compare) {
             order.sort_by_key(|cluster| std::cmp::Reverse(cluster.weight));
         }
@@ -276,7 +276,7 @@ impl Legalizer<'_, '_> {
     }
 
     fn bit_test(&mut self, index: Value, cluster: &Cluster, low: i64, default_weight: u64) {
-        let mut masks = SmallVec::<[(u32, i64, u64); 2]>::new();
+        let mut masks = SmallVec::<(u32, i64, u64), 2>::new();
         for range in cluster.ranges {
             let mask = (range.low..=range.high).fold(0, |mask, value| mask | 1 << (value - low));
             match masks.iter_mut().find(|(edge, ..)| *edge == range.edge) {

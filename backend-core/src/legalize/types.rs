@@ -36,7 +36,7 @@ pub enum Step {
 }
 
 /// The legal values that stand for one value, lowest first.
-pub type Leaves = SmallVec<[Value; 4]>;
+pub type Leaves = SmallVec<Value, 4>;
 
 pub fn half(ty: Type) -> Type {
     ty.with_lane(Type::int(ty.lane_bits().div_ceil(2)))

@@ -195,4 +195,4 @@ impl Operand {
 }
 
 /// A copy of an instruction's operands, to use while its function changes.
-pub type Operands = smallvec::SmallVec<[Operand; 8]>;
+pub type Operands = smallvec::SmallVec<Operand, 8>;

@@ -242,8 +242,7 @@ impl<'a> Linker<'a> {
         let (Form::Encoded(encoding), OperandInfo::Address(fixup)) = (&info.form, info.operands[position]) else {
             unreachable!("it was encoded with an address");
         };
-        let (mut operands, at) =
-            (Operands::from_slice(&code.operands[inst.operands]), function.plus(inst.offset.into()));
+        let (mut operands, at) = (Operands::from(&code.operands[inst.operands]), function.plus(inst.offset.into()));
         let (here, mut to) = (self.address_at(at), self.address_of(name, surroundings)?);
         to = to.wrapping_add_signed(operands[position].value);
         if fixup.through_table {

@@ -278,7 +278,7 @@ impl<'a> Symbols<'a> {
             let distance = place.plus(addend).offset.wrapping_sub(at.offset) as i64;
             if fixup.reaches.is_some_and(|reaches| reaches(distance)) {
                 encoded.clear();
-                encoding.encode_with(&mut Operands::from_slice(operands), position, distance, encoded);
+                encoding.encode_with(&mut Operands::from(operands), position, distance, encoded);
                 self.overwrite(at, encoded);
                 return Ok(());
             }

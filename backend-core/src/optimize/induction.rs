@@ -66,7 +66,7 @@ impl Induction {
             for position in 0..ir.params(flow.loops.loops[own].header).len().min(8) {
                 if let Some(counting) = counting(cx, ir, flow, own, position) {
                     let addresses = in_loop.iter().filter_map(|&(_, sum)| address(ir, flow, own, &counting, sum));
-                    let addresses: SmallVec<[Address; 4]> = addresses.take(self.most_pointers[own] + 1).collect();
+                    let addresses: SmallVec<Address, 4> = addresses.take(self.most_pointers[own] + 1).collect();
                     self.step_pointers(cx, ir, flow, own, &counting, &addresses);
                 }
             }
@@ -135,7 +135,7 @@ impl Induction {
         let latch = flow.graph.predecessors(header)[1].block;
         let test = self.exit_test(ir, flow, own, counting);
         let uses = |value: Value| self.uses.get(value.index()).map_or(u32::MAX, |&uses| uses);
-        let mut scaled: SmallVec<[Value; 4]> = addresses.iter().map(|own| own.scaled).collect();
+        let mut scaled: SmallVec<Value, 4> = addresses.iter().map(|own| own.scaled).collect();
         scaled.sort_unstable();
         let is_index = |value: Value| value == counting.param || value == counting.next;
         let groups = || scaled.chunk_by(|a, b| a == b);

@@ -11,7 +11,7 @@ impl Selector<'_> {
     pub(super) fn intrinsic(&mut self, value: Value) -> Result<()> {
         let ir = self.view.ir;
         let (call, name) = (ir.calls[ir[value].call()], ir.callee_name(self.view.module, &ir[value]));
-        let arguments: SmallVec<[Value; 8]> = ir.arguments[call.arguments].iter().map(|own| own.value).collect();
+        let arguments: SmallVec<Value, 8> = ir.arguments[call.arguments].iter().map(|own| own.value).collect();
         let root = ir.arguments[call.results].first().map_or(value, |first| first.value);
         let result = if root == value { VReg::NONE } else { self.register(root).vreg() };
         let rules = with_fewer_suffixes(&name).find_map(|name| self.target.selection.intrinsic(name));

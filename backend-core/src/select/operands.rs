@@ -124,7 +124,7 @@ impl Selector<'_> {
 
     /// The address of so many read-only `bytes`, in which `word` repeats.
     pub fn repeated(&mut self, word: i64, bytes: usize) -> Operand {
-        self.pooled(&SmallVec::<[u8; 32]>::from_iter(word.to_le_bytes().into_iter().cycle().take(bytes)))
+        self.pooled(&SmallVec::<u8, 32>::from_iter(word.to_le_bytes().into_iter().cycle().take(bytes)))
     }
 
     fn pooled(&mut self, bytes: &[u8]) -> Operand {

@@ -25,7 +25,7 @@ struct Waiting {
 }
 
 /// In the order of the places.
-type State = SmallVec<[Waiting; 4]>;
+type State = SmallVec<Waiting, 4>;
 
 /// What is in the mask of active lanes on an edge.
 #[derive(Clone, Copy, PartialEq, Eq)]

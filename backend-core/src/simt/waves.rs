@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 pub type Place = u32;
 pub const NOWHERE: Place = Place::MAX;
 /// In rising order.
-pub type Places = SmallVec<[Place; 4]>;
+pub type Places = SmallVec<Place, 4>;
 
 #[derive(Clone, Default)]
 pub struct Node {

@@ -5,7 +5,7 @@ use crate::Context;
 use crate::machine::{Function, Inst, Kind, Operand};
 use crate::stats::Counter;
 use crate::target::{Form, Hazard, OpcodeFlags, OpcodeInfo, Target, Timing};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use std::ops::Range;
 
 /// The most that one idle instruction stands for.
@@ -55,7 +55,7 @@ struct Risks<'a> {
     timing: &'a Timing,
     /// The traits of the instructions that may open one.
     opening: u32,
-    open: SmallVec<[Risk; 8]>,
+    open: SmallVec<Risk, 8>,
 }
 
 impl Risks<'_> {
@@ -67,11 +67,11 @@ impl Risks<'_> {
     fn end(&mut self, risk: &Risk) -> Remedy {
         if let Some(number) = risk.hazard.settled_by {
             self.open.retain(|other| other.hazard.settled_by != Some(number));
-            return Remedy { opcode: self.timing.settle, numbers: smallvec![Operand::number(number)] };
+            return Remedy { opcode: self.timing.settle, numbers: SmallVec::from([Operand::number(number)]) };
         }
         let count = (risk.hazard.apart[0].1 - risk.passed[0]).min(LONGEST_IDLE);
-        self.open.retain(|other| other.outlasts(0, count));
-        Remedy { opcode: self.timing.idle, numbers: smallvec![Operand::number(i64::from(count) - 1)] }
+        self.open.retain_mut(|other| other.outlasts(0, count));
+        Remedy { opcode: self.timing.idle, numbers: SmallVec::from([Operand::number(i64::from(count) - 1)]) }
     }
 
     fn begin(&mut self, info: &OpcodeInfo, operands: &[Operand]) {
@@ -95,7 +95,7 @@ impl Watch for Risks<'_> {
             while let Some(risk) = self.worst(info, operands) {
                 needs(self.end(&risk));
             }
-            self.open.retain(|risk| !info.flags.contains(OpcodeFlags::CALLS) && risk.outlasts(info.traits, 1));
+            self.open.retain_mut(|risk| !info.flags.contains(OpcodeFlags::CALLS) && risk.outlasts(info.traits, 1));
         }
         if info.traits & self.opening != 0 {
             self.begin(info, operands);

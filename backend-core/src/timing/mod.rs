@@ -18,7 +18,7 @@ use std::ops::Range;
 /// An instruction that has to come before another.
 struct Remedy {
     opcode: Opcode,
-    numbers: SmallVec<[Operand; 3]>,
+    numbers: SmallVec<Operand, 3>,
 }
 
 trait Watch: Clone {

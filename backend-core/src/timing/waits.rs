@@ -37,7 +37,7 @@ struct UnderWay<'a> {
     busy: RegSet,
 }
 
-type Counts = SmallVec<[Operand; 3]>;
+type Counts = SmallVec<Operand, 3>;
 
 impl WaitCounter {
     /// Whether it counts the instruction in order, if it counts it at all.
@@ -112,7 +112,7 @@ impl Watch for UnderWay<'_> {
         }
         let counts = match () {
             _ if std::mem::take(&mut self.follows_caller) => {
-                Some(Counts::from_elem(Operand::number(0), self.timing.counters.len()))
+                Some(smallvec::from_elem(Operand::number(0), self.timing.counters.len()))
             }
             _ if self.loads.is_empty() => None,
             _ if inst.opcode == Opcode::ASSEMBLY => self.counts_for(self.loads.iter()),

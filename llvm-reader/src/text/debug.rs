@@ -51,7 +51,7 @@ fn node(text: &mut Scanner, nodes: &mut Nodes, base: usize, may_nest: bool) -> R
     text.expect(b'!')?;
     let name = text.take_word();
     let layout = LAYOUTS.iter().find(|layout| layout.name.as_bytes() == name);
-    let mut fields = smallvec::SmallVec::<[(Field, Datum); 16]>::new();
+    let mut fields = smallvec::SmallVec::<(Field, Datum), 16>::new();
     let (kind, close) = match (name, layout) {
         (b"", _) => (NodeKind::Tuple, b'}'),
         (b"DIExpression", _) => (NodeKind::Expression, b')'),

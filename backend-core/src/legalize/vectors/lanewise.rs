@@ -78,7 +78,7 @@ impl Legalizer<'_, '_> {
             let pieces = self.pieces_of(operand);
             self.regroup(pieces, lanes, total)
         };
-        let operands: SmallVec<[Leaves; 3]> = inst.operands().iter().map(regrouped).collect();
+        let operands: SmallVec<Leaves, 3> = inst.operands().iter().map(regrouped).collect();
         let results = (0..operands[0].len()).map(|index| {
             let mut part = Inst { ty: inst.ty.vector(lanes), ..*inst };
             part.args.iter_mut().zip(&operands).for_each(|(arg, pieces)| *arg = pieces[index]);

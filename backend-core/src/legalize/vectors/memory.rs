@@ -12,7 +12,7 @@ const GROUP: u32 = 8;
 
 impl Legalizer<'_, '_> {
     /// How to access the first `lanes` of `piece`: each time a vector type to see it as, and a lane of that.
-    fn partial_accesses(&self, piece: Type, lanes: u32) -> SmallVec<[(Type, u32); 4]> {
+    fn partial_accesses(&self, piece: Type, lanes: u32) -> SmallVec<(Type, u32), 4> {
         let (total, mut done, mut accesses) = (lanes * piece.lane_bits(), 0, SmallVec::new());
         while done < total {
             let bits = (1 << (total - done).ilog2()).min(self.cx.target.pointer_bits);

@@ -102,7 +102,7 @@ impl Legalizer<'_, '_> {
         }
         let (all, size) = (&self.ir.bytes[inst.span()], inst.ty.lane().bytes() as usize);
         let lane = |index: u32| all[index.min(inst.ty.lanes() - 1) as usize * size..][..size].iter().copied();
-        let bytes: SmallVec<[u8; 16]> = (first..first + ty.lanes()).flat_map(lane).collect();
+        let bytes: SmallVec<u8, 16> = (first..first + ty.lanes()).flat_map(lane).collect();
         if ty.is_vector() { self.ir.wide_constant(ty, bytes) } else { self.constant_of(ty, |at| bytes[at as usize]) }
     }
 
@@ -200,7 +200,7 @@ impl Legalizer<'_, '_> {
             }
             Step::Pieces(piece_type, count) => {
                 let piece = if piece_type.is_vector() { self.splat(piece_type, lane) } else { lane };
-                self.of_pieces(ty, &Leaves::from_elem(piece, count as usize))
+                self.of_pieces(ty, &smallvec::from_elem::<_, 4>(piece, count as usize))
             }
             _ => self.of_lanes(ty, |_, _| lane),
         }

@@ -36,7 +36,7 @@ impl Legalizer<'_, '_> {
         let combine = |own: &mut Self, a: Value, b: Value| {
             own.build(Inst::new(op, own.ir.ty(a), [a, b]).with_promises(inst.promises))
         };
-        let (piece_type, mut scalars) = (self.piece_type(ty), Leaves::from_slice(start));
+        let (piece_type, mut scalars) = (self.piece_type(ty), Leaves::from(start));
         let is_unordered = start.is_empty() || inst.promises.contains(Promises::MAY_REASSOCIATE);
         let mut done = 0;
         if is_unordered && piece_type.lanes() > 1 && piece_type.lanes() <= ty.lanes() {

@@ -8,10 +8,10 @@ use smallvec::SmallVec;
 
 const ANY: u32 = Function::ANY_LANE;
 
-type Mask = SmallVec<[u32; 16]>;
+type Mask = SmallVec<u32, 16>;
 
 /// For each lane of a result, a held vector and a lane of it.
-type Picks = SmallVec<[Option<(Value, u32)>; 16]>;
+type Picks = SmallVec<Option<(Value, u32)>, 16>;
 
 /// Whether `mask` counts up from `first`.
 fn is_run(mask: &[u32], first: u32) -> bool {
@@ -40,7 +40,7 @@ impl Legalizer<'_, '_> {
     }
 
     pub(super) fn lower_shuffle(&mut self, inst: &Inst) -> Value {
-        let (ty, [a, b, _], mask) = (inst.ty, inst.args, Mask::from_slice(self.ir.mask(inst)));
+        let (ty, [a, b, _], mask) = (inst.ty, inst.args, Mask::from(self.ir.mask(inst)));
         let source = self.ir.ty(a);
         if self.is_mask(ty) && self.is_mask(source) {
             let (a, b) = self.alike_masks(a, b);
@@ -87,7 +87,7 @@ impl Legalizer<'_, '_> {
             let is_high = picks.iter().zip(each / 2..).all(is_high);
             let whole = if is_high { first } else { self.gather(ty.vector(2 * ty.lanes()), picks) };
             let whole = if is_high { self.half_of(whole, true) } else { whole };
-            return self.regroup(Leaves::from_elem(whole, 1), ty.lanes(), ty.lanes())[0];
+            return self.regroup(smallvec::from_elem(whole, 1), ty.lanes(), ty.lanes())[0];
         }
         picks.resize(each as usize, None);
         if sources.len() > 2 {
@@ -118,7 +118,7 @@ impl Legalizer<'_, '_> {
             [Some((a, _)), Some((b, _)), ..] if a != b && lanes > 4 => {
                 [0, 1].map(|parity| sources.iter().copied().skip(parity).step_by(2).collect())
             }
-            _ => [&sources[..sources.len().div_ceil(2)], &sources[sources.len().div_ceil(2)..]].map(Leaves::from_slice),
+            _ => [&sources[..sources.len().div_ceil(2)], &sources[sources.len().div_ceil(2)..]].map(Leaves::from),
         };
         let (mut halves, mut mask) = ([Picks::new(), Picks::new()], Mask::new());
         for &pick in picks {
