@@ -40,8 +40,7 @@ impl<'a> Space<'a> {
     fn of(model: &Model, opcode: &'a Opcode) -> Option<Self> {
         let Body::Encoded { parts, syntax } = &opcode.body else { return None };
         let [first, rest @ ..] = &parts[..] else { return None };
-        let fields =
-            Some(&first.fields).filter(|_| first.when.is_none() && rest.iter().all(|own| own.when.is_some()))?;
+        let fields = (first.when.is_none() && rest.iter().all(|own| own.when.is_some())).then_some(&first.fields)?;
         let is_relocated =
             |kind: &OperandKind| matches!(kind, OperandKind::Address(fixup) if model.fixups[fixup].distance.is_none());
         let is_limited = opcode.requires.is_some() || matches!(opcode.shortens, Some((_, Some(_))));

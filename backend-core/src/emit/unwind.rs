@@ -25,7 +25,7 @@ impl Rule {
         } else if old[1].value != new[1].value {
             write(Rule::FrameOffset(new[1].value));
         }
-        let (old, new) = (old[2..].chunks_exact(2), new[2..].chunks_exact(2));
+        let (old, new) = (old[2..].as_chunks::<2>().0.iter(), new[2..].as_chunks::<2>().0.iter());
         let shared = old
             .clone()
             .zip(new.clone())

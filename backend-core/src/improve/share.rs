@@ -119,7 +119,7 @@ impl Sharer {
                 self.calls += u32::from(info.flags.contains(OpcodeFlags::CALLS));
                 let is_same = |last: Inst| last.opcode == inst.opcode && function.operands_of(last) == operands;
                 let repeats = last_compare.is_some_and(is_same) && cx.apply(Counter::DropCompare);
-                last_compare = Some(inst).filter(|_| info.flags.is_empty() && info.reads == 0);
+                last_compare = (info.flags.is_empty() && info.reads == 0).then_some(inst);
                 !repeats
             } else {
                 true

@@ -116,7 +116,7 @@ impl Induction {
     /// The compare of `next` with an invariant, if the loop's back edge hangs on that.
     fn exit_test(&self, ir: &Function, flow: &Analyses, own: Loop, counting: &Counting) -> Option<Value> {
         let branch = &ir[ir.terminator(flow.graph.predecessors(flow.loops.loops[own].header)[1].block)];
-        let test = Some(branch.args[0]).filter(|_| branch.op == Op::Br)?;
+        let test = (branch.op == Op::Br).then_some(branch.args[0])?;
         let inst = &ir[test];
         let is_it = inst.op == Op::Icmp && inst.int_condition().is_equality() && inst.args[0] == counting.next;
         (is_it && is_invariant(ir, flow, own, inst.args[1])).then_some(test)

@@ -192,13 +192,15 @@ impl<'a> Search<'a> {
                 break;
             }
         }
-        let is_faulty = |inst: &machine::Inst| {
-            self.bench.tools.emulator_faults.iter().any(|name| name == self.bench.target.opcode(inst.opcode).name)
+        let is_faulty = |name: &str| self.bench.tools.emulator_faults.iter().any(|faulty| faulty == name);
+        let has_fault = |code: &machine::Function| {
+            let opcodes = code.insts.iter().map(|inst| self.bench.target.opcode(inst.opcode).name);
+            opcodes.chain(code.runtime.iter().copied()).any(is_faulty)
         };
         let misleads_emulator = [false, true].into_iter().any(|optimize| {
             !self.bench.tools.emulator_faults.is_empty()
                 && self.probe.select(&case, mode, optimize).is_ok()
-                && self.probe.machine.insts.iter().any(is_faulty)
+                && has_fault(&self.probe.machine)
         });
         let subject = rule.map_or(tree, |rule| &rule.tree).to_string();
         self.witnesses.push(Witness {

@@ -66,5 +66,5 @@ pub fn parse(mut text: &[u8]) -> (Vec<Job>, Vec<u8>) {
 pub fn quoted(arguments: &[OsString]) -> Vec<u8> {
     let escaped = |&byte: &u8| matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]);
     let words = arguments.iter().map(|argument| argument.as_encoded_bytes().iter().flat_map(escaped));
-    words.flat_map(|word| [b'"'].into_iter().chain(word).chain(*b"\"\n")).collect()
+    words.flat_map(|word| std::iter::once(b'"').chain(word).chain(*b"\"\n")).collect()
 }

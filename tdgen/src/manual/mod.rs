@@ -283,8 +283,8 @@ impl Writer<'_> {
                 .map(|opcode| opcode.full_name()[opcode.name.len()..].trim_start_matches('.').to_owned());
             let syntax = variants.iter().filter_map(|opcode| match &opcode.body {
                 Body::Encoded { syntax, .. } | Body::Laid { syntax, .. } => Some(one_line(&opcode.spell(&syntax.text))),
-                Body::Pseudo(_) => Some(one_line(&opcode.spell(&self.written(opcode.syntax))))
-                    .filter(|_| !matches!(first.family, Family::None)),
+                Body::Pseudo(_) => (!matches!(first.family, Family::None))
+                    .then(|| one_line(&opcode.spell(&self.written(opcode.syntax)))),
             });
             let operands = first.operands.iter().map(|operand| match &operand.kind {
                 OperandKind::Address(fixup) => format!("{}: {fixup}", operand.name),

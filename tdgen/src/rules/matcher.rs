@@ -75,7 +75,7 @@ impl<'e, 'a> Matcher<'e, 'a> {
             Slot::T => t,
             Slot::U => u,
             // With waves, an address's width depends on its space.
-            Slot::Ptr => Some(self.emitter.model.pointer).filter(|_| !self.emitter.model.has_waves()),
+            Slot::Ptr => (!self.emitter.model.has_waves()).then_some(self.emitter.model.pointer),
             Slot::I1 => Some(Type::int(1)),
             Slot::I8 => Some(Type::int(8)),
             Slot::Bool => t.map(|t| Type { lanes: t.lanes, ..Type::int(1) }),

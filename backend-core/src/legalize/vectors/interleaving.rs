@@ -90,7 +90,7 @@ impl Legalizer<'_, '_> {
         };
         let count = shuffles.by_ref().filter(is_own).find_map(|shuffle| self.field_taken(shuffle))?.1;
         let (field, name) = self.structure(load.ty, count, LOADS).filter(|_| !load.access().is_volatile())?;
-        let piece = Some(self.piece_type(field)).filter(|_| self.cx.apply(Counter::Interleave))?;
+        let piece = self.cx.apply(Counter::Interleave).then(|| self.piece_type(field))?;
         let mut pieces = vec![Leaves::new(); count as usize];
         for position in 0..field.lanes() / piece.lanes() {
             let address = self.offset_address(load.args[0], (position * count * piece.bytes()).into());
@@ -130,7 +130,7 @@ impl Legalizer<'_, '_> {
     pub(super) fn store_fields(&mut self, store: &Inst) -> Option<()> {
         let fields = self.fields_of(store.args[0]).filter(|_| !store.access().is_volatile())?;
         let (field, name) = self.structure(self.ir.ty(store.args[0]), fields.len() as u32, STORES)?;
-        let piece = Some(self.piece_type(field)).filter(|_| self.cx.apply(Counter::Interleave))?;
+        let piece = self.cx.apply(Counter::Interleave).then(|| self.piece_type(field))?;
         for position in 0..field.lanes() / piece.lanes() {
             let mut arguments: Leaves = fields.iter().map(|&field| self.piece(field, position)).collect();
             arguments.push(self.offset_address(store.args[1], (position * fields.len() as u32 * piece.bytes()).into()));
