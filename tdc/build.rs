@@ -12,7 +12,7 @@ fn main() {
     }
     // Cargo cannot name a command `tdc-c++`, so that is a link to `tdc-cc`, in the folder where Cargo puts commands.
     #[cfg(all(feature = "cc", unix))]
-    if let Some(commands) = std::path::Path::new(&std::env::var_os("OUT_DIR").unwrap_or_default()).ancestors().nth(3) {
+    if let Some(commands) = std::path::Path::new(&std::env::var_os("OUT_DIR").unwrap_or_default()).ancestors().nth(4) {
         // It fails if the link is there already.
         let _ = std::os::unix::fs::symlink("tdc-cc", commands.join("tdc-c++"));
     }

@@ -1,7 +1,7 @@
 //! No description makes tdgen panic, and none that it accepts makes rustc fail. `SEED` chooses other mutants.
 
 use fastrand::Rng;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use tdgen::source::Sources;
 
@@ -51,17 +51,25 @@ fn mutant(random: &mut Rng) -> String {
     tokens.concat()
 }
 
-/// The newest build of `backend-core` beside this test.
+/// The folders of all that cargo has built beside this test: `build/PACKAGE/HASH/out`.
+fn built_folders() -> Vec<PathBuf> {
+    let test = std::env::current_exe().unwrap();
+    let builds = entries(test.ancestors().nth(4).unwrap()).flat_map(|package| entries(&package));
+    builds.map(|build| build.join("out")).collect()
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path())
+}
+
+/// The newest full build of `backend-core`. Clippy leaves only metadata.
 fn core_library() -> PathBuf {
-    let files =
-        std::env::current_exe().unwrap().parent().unwrap().read_dir().unwrap().map(|entry| entry.unwrap().path());
     let is_it = |path: &PathBuf| {
-        path.file_name()
-            .unwrap()
-            .to_str()
-            .is_some_and(|name| name.starts_with("libbackend_core-") && name.ends_with(".rlib"))
+        let name = path.file_name().unwrap().to_string_lossy();
+        name.starts_with("libbackend_core-") && name.ends_with(".rlib")
     };
-    files.filter(is_it).max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap()
+    let libraries = built_folders().into_iter().flat_map(|folder| entries(&folder)).filter(is_it);
+    libraries.max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap().with_extension("rmeta")
 }
 
 #[test]
@@ -99,7 +107,8 @@ fn mutants_are_refused_or_compile() {
         "-Dwarnings",
         "lib.rs",
     ]);
-    rustc.arg("--extern").arg(format!("backend_core={}", library.display())).arg("-L").arg(library.parent().unwrap());
+    rustc.arg("--extern").arg(format!("backend_core={}", library.display()));
+    rustc.args(built_folders().iter().map(|folder| format!("-Ldependency={}", folder.display())));
     let output = rustc.current_dir(&folder).output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
     let culprits = accepted.iter().enumerate().filter(|(index, _)| errors.contains(&format!("mutant{index}.rs")));

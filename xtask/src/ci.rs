@@ -14,7 +14,7 @@ pub const TOOLS: &[&str] = &["clang-22", "llvm-22", "lld-22", "qemu-user", "csmi
 const CARGO_STEPS: &[&str] = &[
     "fmt --all --check",
     "clippy --workspace --all-targets -- -D warnings",
-    "test --workspace",
+    "test --workspace --no-fail-fast",
     "fmt --manifest-path examples/arm32/Cargo.toml --check",
     "test --manifest-path examples/arm32/Cargo.toml --target-dir target",
 ];

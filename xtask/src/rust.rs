@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 const MANIFEST: &str = "[package]\nname = 'program'\nedition = '2024'\n[[bin]]\nname = 'program'\npath = 'rust.rs'\n";
 
-/// The folder of a toolchain that has the standard library's source. It needs `micromamba`.
+/// The folder of a toolchain of LLVM 22, so that llc can read its IR, with the standard library's source.
 fn toolchain() -> Result<PathBuf> {
     let packages = ["rust", "rust-src", "rust-std-x86_64-unknown-linux-gnu"].map(|name| format!("{name}=1.95.0"));
     let prefix = cache::entry("rust", &packages, |out| {
