@@ -11,13 +11,15 @@ use std::time::Instant;
 
 pub const TOOLS: &[&str] = &["clang-22", "llvm-22", "lld-22", "qemu-user", "csmith", "libcsmith-dev", "gdb-multiarch"];
 
-const CARGO_STEPS: &[&str] = &[
+/// They need no tools, so they run while those are installed.
+const LINT_STEPS: &[&str] = &[
     "fmt --all --check",
-    "clippy --workspace --all-targets -- -D warnings",
-    "test --workspace --no-fail-fast",
     "fmt --manifest-path examples/arm32/Cargo.toml --check",
-    "test --manifest-path examples/arm32/Cargo.toml --target-dir target",
+    "clippy --workspace --all-targets -- -D warnings",
 ];
+
+const TEST_STEPS: &[&str] =
+    &["test --workspace --no-fail-fast", "test --manifest-path examples/arm32/Cargo.toml --target-dir target"];
 
 /// They test the `tdc` that the steps above have built, with its assertions.
 const SUITE_STEPS: &[&str] = &[
@@ -33,16 +35,20 @@ const SUITE_STEPS: &[&str] = &[
 
 pub fn run() -> Result<()> {
     let libraries = ["aarch64", "riscv64", "arm32"].into_iter().map(|name| Ok(Target::named(name)?.package));
-    install(&[TOOLS, &["gcc-12-source", "xz-utils"], &libraries.collect::<Result<Vec<_>>>()?].concat())?;
-    for step in CARGO_STEPS {
-        timed(&format!("cargo {step}"), || run_visibly(cargo().args(step.split(' '))))?;
-    }
+    let packages = [TOOLS, &["gcc-12-source", "xz-utils"], &libraries.collect::<Result<Vec<_>>>()?].concat();
+    let (installed, linted) = rayon::join(|| install(&packages), || run_cargo(LINT_STEPS));
+    installed.and(linted)?;
+    run_cargo(TEST_STEPS)?;
     let tdc = shell::target_directory().join("debug/tdc");
     for step in SUITE_STEPS {
         let words = ["xtask"].into_iter().chain(step.split(' ')).chain(["--tdc"]).map(OsStr::new);
         timed(&format!("cargo xtask {step}"), || Task::try_parse_from(words.chain([tdc.as_os_str()]))?.run())?;
     }
-    timed("cargo xtask tutorial", crate::tutorial::run)
+    timed("cargo xtask tutorial", || crate::tutorial::run(&tdc.with_file_name("tdgen")))
+}
+
+fn run_cargo(steps: &[&str]) -> Result<()> {
+    steps.iter().try_for_each(|step| timed(&format!("cargo {step}"), || run_visibly(cargo().args(step.split(' ')))))
 }
 
 fn timed(name: &str, step: impl FnOnce() -> Result<()>) -> Result<()> {

@@ -93,7 +93,7 @@ enum Task {
         #[arg(long, default_value = "aarch64", value_parser = Target::named)]
         target: &'static Target,
     },
-    /// Install the tools, then check formatting, lints, unit tests, the programs and some of Csmith's
+    /// Install the tools, then check formatting, lints, tests, the programs and a sample of each suite
     Ci,
     /// Install from the packages and from the git URL, outside the checkout, and try the commands
     Package,
@@ -127,7 +127,7 @@ impl Task {
             Task::Profile(options) => profile::run(&options),
             Task::Install { target } => ci::install(&[ci::TOOLS, suites::PACKAGES, &[target.package]].concat()),
             Task::Package => package::run_all(),
-            Task::Tutorial => tutorial::run(),
+            Task::Tutorial => tutorial::run(&shell::build("tdgen", "dev", "tdgen")?),
             Task::Ci => ci::run(),
             Task::Ir { names, target, ir } => programs::print_paths(target, &names, &ir),
         }

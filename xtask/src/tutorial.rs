@@ -5,12 +5,13 @@
 
 use crate::shell::{self, command, workspace};
 use anyhow::{Context, Result, ensure};
+use std::path::Path;
 use std::{env, fs};
 
 /// Printed between the outputs of two blocks.
 const DIVIDER: &str = "=== next step";
 
-pub fn run() -> Result<()> {
+pub fn run(tdgen: &Path) -> Result<()> {
     let page = fs::read_to_string(workspace().join("docs/tutorial.md"))?;
     let files = shell::files_in(&workspace().join("examples/arm32/description"), "toml")?;
     let example = files.iter().map(fs::read_to_string).collect::<Result<String, _>>()?;
@@ -22,7 +23,6 @@ pub fn run() -> Result<()> {
             _ => expected.extend(text.lines().map(|line| (steps.len() - 1, line))),
         }
     }
-    let tdgen = shell::build("tdgen", "dev", "tdgen")?;
     let (products, path) = (tdgen.parent().context("tdgen is in a folder")?, env::var_os("PATH").unwrap_or_default());
     let (folder, script) = (tempfile::tempdir()?, format!("exec 2>&1\n{}", steps.join(&format!("echo {DIVIDER}\n"))));
     let mut shell = command!("sh", "-ec", script);

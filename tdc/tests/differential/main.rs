@@ -44,15 +44,23 @@ struct Machine {
     features: &'static str,
     /// Leads to other rules than the default does.
     other_features: &'static str,
+    /// Longer vectors would show nothing new.
+    most_lanes: u32,
 }
 
 const MACHINES: &[Machine] = &[
-    Machine { name: "aarch64", features: "-mattr=+neon", other_features: "-mattr=-neon" },
-    Machine { name: "riscv64", features: "-mattr=+m,+a,+f,+d,+c", other_features: "-mattr=-c,+zba,+zbb" },
+    Machine { name: "aarch64", features: "-mattr=+neon", other_features: "-mattr=-neon", most_lanes: 32 },
+    Machine {
+        name: "riscv64",
+        features: "-mattr=+m,+a,+f,+d,+c",
+        other_features: "-mattr=-c,+zba,+zbb",
+        most_lanes: 4,
+    },
     Machine {
         name: "x86_64",
         features: "-mattr=+sse2",
         other_features: "-mattr=+avx2,+fma,+f16c,+bmi,+bmi2,+lzcnt,+popcnt",
+        most_lanes: 32,
     },
 ];
 
@@ -61,7 +69,8 @@ fn main() {
     let trial = |machine: &'static Machine, ty: Ty| {
         Trial::test(format!("{}/{}", machine.name, ty.suffix()), move || check(machine, ty))
     };
-    let trials = types.flat_map(|ty| MACHINES.iter().map(move |machine| trial(machine, ty))).collect();
+    let machines = |ty: Ty| MACHINES.iter().filter(move |machine| ty.lanes <= machine.most_lanes);
+    let trials = types.flat_map(|ty| machines(ty).map(move |machine| trial(machine, ty))).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }
 
