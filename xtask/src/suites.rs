@@ -70,7 +70,10 @@ pub fn torture(suite: &Suite, names: &[String], sample: Option<usize>) -> Result
     tests.retain(|(name, _)| names.is_empty() || names.contains(name));
     let count = sample.unwrap_or(tests.len()).min(tests.len());
     let chosen = (0..count).map(|index| &tests[index * tests.len() / count]);
-    suite.run(&suite.with_each_ir(chosen), |&((name, source), ir)| {
+    // Optimized, its `main` is `unreachable`. llc's code passes only by running on into the next function.
+    let mut cases = suite.with_each_ir(chosen);
+    cases.retain(|((name, _), ir)| name != "921202-1" || matches!(ir, Ir::O0));
+    suite.run(&cases, |&((name, source), ir)| {
         let text = String::from_utf8_lossy(&fs::read(source)?).into_owned();
         let is_requested = |flag: &&&str| text.lines().any(|line| line.contains("dg-") && line.contains(**flag));
         let flags: Vec<_> = TORTURE_FLAGS.iter().chain(REQUESTED_FLAGS.iter().filter(is_requested)).copied().collect();

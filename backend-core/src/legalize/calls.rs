@@ -431,6 +431,8 @@ impl Legalizer<'_, '_> {
                 == CallFlags::MAY_TAIL
             && fits_own_frame
             && stack_bytes == 0
+            // Front ends mark a call that is passed a `va_list`, which points into this frame.
+            && !self.abi.header.is_variadic
             && self.abi.results_address.is_none()
             && self.abi.returned_address.is_none()
             && self.is_returned_next(&call)

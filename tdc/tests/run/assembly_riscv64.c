@@ -10,6 +10,7 @@ static long process(void) {
 }
 
 int main(void) {
+  __asm__ volatile(".option push\n.option arch, +zihintpause\npause\n.option pop");
   assert(process() == getpid());
   long sum, count = 4;
   __asm__("li %0, 0x123456789\n1: add %0, %0, %1\naddi %1, %1, -1\nbnez %1, 1b" : "=&r"(sum), "+r"(count));
