@@ -36,7 +36,8 @@ const SUITE_STEPS: &[&str] = &[
 pub fn run() -> Result<()> {
     let libraries = ["aarch64", "riscv64", "arm32"].into_iter().map(|name| Ok(Target::named(name)?.package));
     let packages = [TOOLS, &["gcc-12-source", "xz-utils"], &libraries.collect::<Result<Vec<_>>>()?].concat();
-    let (installed, linted) = rayon::join(|| install(&packages), || run_cargo(LINT_STEPS));
+    let (installed, linted) =
+        rayon::join(|| install(&packages).and_then(|()| check_scripts()), || run_cargo(LINT_STEPS));
     installed.and(linted)?;
     run_cargo(TEST_STEPS)?;
     let tdc = shell::target_directory().join("debug/tdc");
@@ -45,6 +46,13 @@ pub fn run() -> Result<()> {
         timed(&format!("cargo xtask {step}"), || Task::try_parse_from(words.chain([tdc.as_os_str()]))?.run())?;
     }
     timed("cargo xtask tutorial", || crate::tutorial::run(&tdc.with_file_name("tdgen")))
+}
+
+fn check_scripts() -> Result<()> {
+    let npm = |step: &str| {
+        run_visibly(command!("npm").args(step.split(' ')).current_dir(shell::workspace().join("xtask/web")))
+    };
+    ["install --no-package-lock --no-audit", "run check"].into_iter().try_for_each(npm)
 }
 
 fn run_cargo(steps: &[&str]) -> Result<()> {
