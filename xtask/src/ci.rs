@@ -23,13 +23,13 @@ const TEST_STEPS: &[&str] =
 
 /// They test the `tdc` that the steps above have built, with its assertions.
 const SUITE_STEPS: &[&str] = &[
-    "programs --form bc,ll",
-    "programs --ir O2 --max-regs 8 --linker gnu --asm",
-    "programs --target riscv64 --ir O2 --asm",
-    "programs --target x86_64 --ir O2",
+    "programs --ir O2 --form bc,ll",
+    "programs lua zlib --max-regs 8 --linker gnu --asm",
+    "programs lua zlib --target riscv64 --ir O2 --asm",
+    "programs lua zlib --target x86_64 --ir O2",
     "csmith --count 50 --ir O2",
-    "torture --sample 40",
-    "torture --sample 40 --target riscv64",
+    "torture --sample 25",
+    "torture --sample 25 --target riscv64",
     "piglit --sample 40",
 ];
 

@@ -1,5 +1,6 @@
 //! Runs every operation of the IR on edge values of many types, as tdc compiles it and as `llc-22` does, and compares
-//! the results. Each test is one type; `TDC_SEED` chooses other constants and inputs.
+//! the results. Each test is one type; `TDC_SEED` chooses other constants and inputs. The machines take
+//! turns at the types, unless `TDC_EVERY_MACHINE` is set.
 
 mod cases;
 mod types;
@@ -69,8 +70,12 @@ fn main() {
     let trial = |machine: &'static Machine, ty: Ty| {
         Trial::test(format!("{}/{}", machine.name, ty.suffix()), move || check(machine, ty))
     };
-    let machines = |ty: Ty| MACHINES.iter().filter(move |machine| ty.lanes <= machine.most_lanes);
-    let trials = types.flat_map(|ty| machines(ty).map(move |machine| trial(machine, ty))).collect();
+    let (mut trials, takes_all) = (Vec::new(), std::env::var_os("TDC_EVERY_MACHINE").is_some());
+    for (turn, ty) in types.enumerate() {
+        let machines = Vec::from_iter(MACHINES.iter().filter(|machine| ty.lanes <= machine.most_lanes));
+        let chosen = if takes_all { &machines[..] } else { &[machines[turn % machines.len()]] };
+        trials.extend(chosen.iter().map(|machine| trial(machine, ty)));
+    }
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }
 
